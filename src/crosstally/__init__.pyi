@@ -1,0 +1,12 @@
+from . import plot as plot
+from .errors import CrosstallyError as CrosstallyError
+from .errors import InputError as InputError
+from .errors import NotConvergedError as NotConvergedError
+from .errors import TimeLimitError as TimeLimitError
+from .errors import TooExpensiveError as TooExpensiveError
+from .io.files import read as read
+from .results import Result as Result
+from .table import Margins as Margins
+from .table import Table as Table
+
+__version__: str

@@ -1,0 +1,5 @@
+import sys
+
+from crosstally.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Recursions and formulas for the number of tables, shared by samplers and counters."""

@@ -1,0 +1,1 @@
+"""Fitted models, residuals and test statistics."""

@@ -1,0 +1,1 @@
+"""Plots of tables and results."""

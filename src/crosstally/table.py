@@ -1,0 +1,364 @@
+"""The two data types: a table of counts, and the margins that a set of tables share."""
+
+import decimal
+import numbers
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crosstally.errors import InputError
+from crosstally.text import format_count, format_grid, printable
+
+MAX_TOTAL = 10**15  # sums of counts stay exact in float64
+MAX_CELLS = 25_000_000
+
+IntArray: TypeAlias = NDArray[np.int64]
+FloatArray: TypeAlias = NDArray[np.float64]
+BoolArray: TypeAlias = NDArray[np.bool_]
+TableLike: TypeAlias = "Table | ArrayLike"
+MarginsLike: TypeAlias = "Margins | TableLike"
+
+
+class _Immutable:
+    """Attributes that are set once, with read-only arrays, and that compare by value."""
+
+    def _set(self, **attributes: object) -> None:
+        for value in attributes.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        self.__dict__.update(attributes)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # Arrays come out of a pickle writeable.
+        self._set(**state)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed; make a new one")
+
+    def to_dict(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.to_dict() == other.to_dict()
+
+
+class Margins(_Immutable):
+    """Row sums and column sums, and optionally a mask of the cells that must be zero.
+
+    >>> Margins([220, 215, 93, 64], [108, 286, 71, 127]).total
+    592
+    """
+
+    rows: IntArray
+    columns: IntArray
+    structural_zeros: BoolArray | None  # None where there are none
+    total: int
+
+    def __init__(
+        self, rows: ArrayLike, columns: ArrayLike, *, structural_zeros: ArrayLike | None = None
+    ) -> None:
+        row_sums, column_sums = _line_sums(rows, "row"), _line_sums(columns, "column")
+        total = int(row_sums.sum())
+        if total != column_sums.sum():
+            raise InputError(
+                f"the row sums add up to {total} but the column sums to {column_sums.sum()}"
+            )
+        shape = (len(row_sums), len(column_sums))
+        check_shape(*shape)
+        mask = _zero_mask(structural_zeros, shape)
+        self._set(rows=row_sums, columns=column_sums, structural_zeros=mask, total=total)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    def occupied(self) -> "Margins":
+        """These margins without their empty lines. With a total of 0, one line of each is kept."""
+        if self.rows.all() and self.columns.all():
+            return self
+        if self.total == 0:
+            return Margins([0], [0])
+        rows, columns = self.rows > 0, self.columns > 0
+        mask = self.structural_zeros
+        mask = None if mask is None else mask[np.ix_(rows, columns)]
+        return Margins(self.rows[rows], self.columns[columns], structural_zeros=mask)
+
+    def transposed(self) -> "Margins":
+        mask = None if self.structural_zeros is None else self.structural_zeros.T
+        return Margins(self.columns, self.rows, structural_zeros=mask)
+
+    def to_dict(self) -> dict[str, Any]:
+        mask = self.structural_zeros
+        return {
+            "rows": self.rows.tolist(),
+            "columns": self.columns.tolist(),
+            "structural_zeros": None if mask is None else mask.tolist(),
+        }
+
+    def __repr__(self) -> str:
+        mask = self.structural_zeros
+        zeros = "" if mask is None else f", structural_zeros={mask.tolist()}"
+        return f"Margins({self.rows.tolist()}, {self.columns.tolist()}{zeros})"
+
+
+class Table(_Immutable):
+    """An immutable copy of a two-way table of counts, with its labels.
+
+    ``counts`` is an array, nested lists or a labelled data frame. Without labels, lines are named
+    by their positions from 1. ``structural_zeros`` is a boolean mask of the cells that cannot
+    occur. ``fractional=True`` admits cells that are not whole, for the methods that can use them.
+
+    >>> Table([[8, 2], [1, 5]], rows=["treated", "control"]).margins
+    Margins([10, 6], [9, 7])
+    """
+
+    counts: NDArray[Any]  # int64, or float64 where some cell is fractional
+    rows: tuple[str, ...]
+    columns: tuple[str, ...]
+    row_variable: str  # what the rows classify; empty where unknown
+    column_variable: str
+    structural_zeros: BoolArray | None  # None where there are none
+    notes: tuple[str, ...]  # what was set aside or assumed while reading
+
+    def __init__(
+        self,
+        counts: TableLike,
+        *,
+        rows: Iterable[object] | None = None,
+        columns: Iterable[object] | None = None,
+        structural_zeros: ArrayLike | None = None,
+        fractional: bool = False,
+        row_variable: str = "",
+        column_variable: str = "",
+        notes: Iterable[str] = (),
+    ) -> None:
+        if isinstance(counts, Table):
+            rows = counts.rows if rows is None else rows
+            columns = counts.columns if columns is None else columns
+            if structural_zeros is None:
+                structural_zeros = counts.structural_zeros
+            row_variable = row_variable or counts.row_variable
+            column_variable = column_variable or counts.column_variable
+            notes = (*counts.notes, *notes)
+            fractional = fractional or counts.fractional
+            counts = counts.counts
+        cells = _rectangle(counts)
+        self._set(
+            rows=_labels(rows, cells.shape[0], "row"),
+            columns=_labels(columns, cells.shape[1], "column"),
+            row_variable=row_variable,
+            column_variable=column_variable,
+            structural_zeros=_zero_mask(structural_zeros, cells.shape),
+            notes=tuple(notes),
+        )
+        advice = (
+            "Percentages, rates and survey weights taken as counts give wrong p-values; "
+            "--fractional (fractional=True) runs the residual-based methods on them anyway"
+        )
+        self._set(counts=checked_counts(cells, self.cell_name, fractional, advice))
+        if self.structural_zeros is not None:
+            occupied = self.structural_zeros & (self.counts > 0)
+            _refuse_any(occupied, self.counts, self.cell_name, "is marked as a structural zero")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @property
+    def fractional(self) -> bool:
+        """Whether some cell is not a whole number."""
+        return self.counts.dtype.kind == "f"
+
+    @cached_property
+    def margins(self) -> Margins:
+        self.require_whole("working with fixed margins")
+        sums = self.counts.sum(axis=1), self.counts.sum(axis=0)
+        return Margins(*sums, structural_zeros=self.structural_zeros)
+
+    def require_whole(self, job: str) -> None:
+        if self.fractional:
+            raise InputError(f"{job} needs whole counts, and this table has fractional cells")
+
+    def cell_name(self, row: int, column: int) -> str:
+        return f"row {printable(self.rows[row])}, column {printable(self.columns[column])}"
+
+    def to_dict(self) -> dict[str, Any]:
+        mask = self.structural_zeros
+        return {
+            "counts": self.counts.tolist(),
+            "rows": list(self.rows),
+            "columns": list(self.columns),
+            "row_variable": self.row_variable,
+            "column_variable": self.column_variable,
+            "structural_zeros": None if mask is None else mask.tolist(),
+            "notes": list(self.notes),
+        }
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.counts, dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return format_table(self)
+
+
+def as_table(table: TableLike) -> Table:
+    if isinstance(table, Margins):
+        raise InputError("this needs a table of counts, not only its margins")
+    return table if isinstance(table, Table) else Table(table)
+
+
+def as_margins(margins: MarginsLike) -> Margins:
+    if isinstance(margins, Margins):
+        return margins
+    if isinstance(margins, list | tuple) and len(margins) == 2:
+        try:
+            Margins(*margins)
+        except InputError:
+            pass
+        else:
+            raise InputError(
+                "two lines with equal totals may be a table or its margins: "
+                "wrap them in ct.Margins(rows, columns) or ct.Table(counts)"
+            )
+    return as_table(margins).margins
+
+
+def format_table(table: Table, marks: NDArray[np.str_] | None = None, limit: int = 30) -> str:
+    """The counts with their totals, and a one-character mark after a cell where ``marks`` has one.
+
+    Only the first ``limit`` rows and columns are shown. Structural zeros print as a dash.
+    """
+    counts, zeros = table.counts, table.structural_zeros
+    height, width = (min(size, limit) for size in table.shape)
+    gap = "" if marks is None else " "
+    more = ["..."] if width < table.shape[1] else []
+
+    def cell(row: int, column: int) -> str:
+        text = (
+            "-" if zeros is not None and zeros[row, column] else format_count(counts[row, column])
+        )
+        return text if marks is None else text + (marks[row, column] or gap)
+
+    corner = " \\ ".join(filter(None, (table.row_variable, table.column_variable)))
+    lines = [[corner, *(label + gap for label in table.columns[:width]), *more, "Total"]]
+    for row in range(height):
+        cells = [cell(row, column) for column in range(width)]
+        lines.append([table.rows[row], *cells, *more, format_count(counts[row].sum())])
+    if height < table.shape[0]:
+        lines.append(["...", *[""] * (len(lines[0]) - 1)])
+    totals = [format_count(total) + gap for total in counts[:, :width].sum(axis=0)]
+    lines.append(["Total", *totals, *more, format_count(counts.sum())])
+    return format_grid(lines)
+
+
+def check_shape(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InputError(f"a {rows:,} x {columns:,} table is past the limit of {MAX_CELLS:,} cells")
+
+
+def checked_counts(
+    cells: NDArray[Any], place: Callable[..., str], fractional: bool = False, advice: str = ""
+) -> NDArray[Any]:
+    """A copy of an array of any shape as counts. ``place(*index)`` names a faulty cell."""
+    if cells.dtype.kind not in "iubf":
+        cells = _as_floats(cells, place)
+    if cells.dtype.kind == "f":
+        cells = cells.astype(np.float64)
+        _refuse_any(np.isnan(cells), None, place, "is missing")
+    if cells.min() < 0:
+        _refuse_any(cells < 0, cells, place, "a count cannot be negative")
+    if cells.max() > MAX_TOTAL:
+        _refuse_any(cells > MAX_TOTAL, cells, place, f"the limit is {MAX_TOTAL:.0e}")
+    # Many tables stacked along a first axis each have a total of their own.
+    total = cells.sum(axis=tuple(range(cells.ndim))[-2:], dtype=np.float64).max()
+    if total > MAX_TOTAL:
+        raise InputError(f"the counts add up to {total:.3g}; the limit is {MAX_TOTAL:.0e}")
+    if cells.dtype.kind == "f" and (broken := cells != np.rint(cells)).any():
+        if fractional:
+            return np.ascontiguousarray(cells)
+        _refuse_any(broken, cells, place, f"counts must be whole numbers. {advice}".strip(". "))
+    return np.array(cells, dtype=np.int64, order="C")
+
+
+def _refuse_any(
+    faulty: BoolArray, cells: NDArray[Any] | None, place: Callable[..., str], fault: str
+) -> None:
+    if faulty.any():
+        index = np.unravel_index(faulty.argmax(), faulty.shape)
+        holds = "" if cells is None else f" holds {cells[index]}, but"
+        raise InputError(f"{place(*index)}{holds} {fault}")
+
+
+def _as_floats(cells: NDArray[Any], place: Callable[..., str]) -> FloatArray:
+    for index, value in np.ndenumerate(cells.astype(object)):
+        if value is None:
+            raise InputError(f"{place(*index)} is missing")
+        if not isinstance(value, numbers.Real | decimal.Decimal):
+            raise InputError(f"{place(*index)} holds {value!r}, which is not a number")
+        if isinstance(value, int) and abs(value) > MAX_TOTAL:
+            raise InputError(f"{place(*index)} is outside 0 to {MAX_TOTAL:.0e}")
+    return cells.astype(np.float64)
+
+
+def _as_array(values: Any) -> NDArray[Any]:
+    if np.ma.is_masked(values):
+        return np.where(values.mask, np.nan, values.data)
+    array = np.asarray(values)
+    # One string turns every number into text, which would hide the cell at fault.
+    return np.asarray(values, dtype=object) if array.dtype.kind in "USc" else array
+
+
+def _rectangle(counts: Any) -> NDArray[Any]:
+    if isinstance(counts, str) or hasattr(counts, "__fspath__"):
+        raise InputError(f"expected a table of counts; to read a file, use ct.read({counts!r})")
+    try:
+        cells = _as_array(counts)
+    except ValueError:
+        lengths = [len(row) if hasattr(row, "__len__") else 1 for row in counts]
+        for position, length in enumerate(lengths, start=1):
+            if length != lengths[0]:
+                message = f"row {position} has {length} cells, but row 1 has {lengths[0]}"
+                raise InputError(message) from None
+        raise InputError("each cell must hold one number") from None
+    if cells.size == 0:
+        raise InputError("the table is empty")
+    if cells.ndim != 2:
+        raise InputError(f"a table has rows and columns; got an array of shape {cells.shape}")
+    check_shape(*cells.shape)
+    return cells
+
+
+def _line_sums(sums: ArrayLike, side: str) -> IntArray:
+    try:
+        values = _as_array(sums)
+    except ValueError:
+        values = np.empty(0)
+    if values.ndim != 1 or values.size == 0:
+        raise InputError(f"the {side} sums must be a flat list of one or more whole numbers")
+    return checked_counts(values, lambda position: f"{side} sum {position + 1}")
+
+
+def _labels(labels: Iterable[object] | None, size: int, side: str) -> tuple[str, ...]:
+    if labels is None:
+        return tuple(map(str, range(1, size + 1)))
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        raise InputError(f"{side}s must be a list of labels; got {labels!r}")
+    names = tuple(map(str, labels))
+    if len(names) != size:
+        raise InputError(f"there are {len(names)} {side} labels for {size} {side}s")
+    if len(set(names)) < size:
+        raise InputError(f"the {side} label {Counter(names).most_common(1)[0][0]!r} is repeated")
+    return names
+
+
+def _zero_mask(mask: ArrayLike | None, shape: Sequence[int]) -> BoolArray | None:
+    if mask is None:
+        return None
+    cells = np.asarray(mask, dtype=None if isinstance(mask, np.ndarray) else object)
+    if cells.shape != tuple(shape) or not ((cells == 0) | (cells == 1)).all():
+        raise InputError(f"structural_zeros must be a mask of True and False of shape {shape}")
+    return np.array(cells, dtype=bool, order="C") if cells.any() else None

@@ -1,0 +1,58 @@
+"""Labels, numbers and grids as plain text."""
+
+import decimal
+import math
+import re
+import sys
+from collections.abc import Sequence
+
+# Control codes, line separators, lone surrogates, and the marks that reorder text on screen.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey, so that users' text stays text."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def all_digits(number: int) -> str:
+    """A whole number in full; ``str`` refuses those of more than 4,300 digits."""
+    return str(decimal.Decimal(number))
+
+
+def format_count(count: float) -> str:
+    return str(int(count)) if count == int(count) else f"{count:.10g}"
+
+
+def format_power(log10: float, digits: int = 3) -> str:
+    """Scientific notation for a number that may be outside the range of floats."""
+    exponent = math.floor(log10)
+    mantissa, carry = f"{10 ** (log10 - exponent):.{digits - 1}e}".split("e")
+    return f"{mantissa}e{exponent + int(carry):+03d}"
+
+
+def format_pvalue(pvalue: float, log10_pvalue: float | None = None) -> str:
+    """Three significant digits, taken from the logarithm where the p-value has underflowed."""
+    if pvalue < sys.float_info.min and log10_pvalue is not None and math.isfinite(log10_pvalue):
+        return format_power(log10_pvalue)
+    return f"{pvalue:.3g}"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def format_grid(lines: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Align cells in columns: the first ``left`` to the left, the rest to the right."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in line] for line in lines]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def pad(position: int, cell: str) -> str:
+        space = " " * (widths[position] - cell_len(cell))
+        return cell + space if position < left else space + cell
+
+    return "\n".join("  ".join(map(pad, range(len(widths)), line)).rstrip() for line in cells)
