@@ -1,0 +1,46 @@
+"""Scores for ordered categories, and the linear-by-linear statistic that they define."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crosstally.errors import InputError
+from crosstally.models.independence import safe_divide
+from crosstally.table import FloatArray
+
+
+def checked_scores(scores: ArrayLike | None, size: int, side: str) -> FloatArray:
+    """One score a line; 1, 2, 3, ... by default."""
+    if scores is None:
+        return np.arange(1.0, size + 1)
+    try:
+        values = np.array(scores, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        values = np.empty(0)
+    if values.shape != (size,) or not (np.abs(values) < 1e100).all():
+        raise InputError(f"the {side} scores must be {size} finite numbers, one for each {side}")
+    if size > 1 and values.min() == values.max():
+        raise InputError(f"the {side} scores are all equal, so they define no trend")
+    return values
+
+
+def trend_weights(
+    counts: NDArray[Any], row_scores: FloatArray, column_scores: FloatArray
+) -> FloatArray:
+    """Weights with sum(weights * counts) = sqrt(N - 1) r, for one table or a stack.
+
+    r is the correlation of the scores. Given the margins, the sum has mean 0 and variance 1.
+    """
+    rows = _unit_scores(row_scores, counts.sum(axis=-1, dtype=np.float64))
+    columns = _unit_scores(column_scores, counts.sum(axis=-2, dtype=np.float64))
+    scale = np.sqrt(np.maximum(counts.sum(axis=(-2, -1), keepdims=True) - 1.0, 0))
+    return np.asarray(scale * rows[..., :, None] * columns[..., None, :])
+
+
+def _unit_scores(scores: FloatArray, sums: FloatArray) -> FloatArray:
+    # Measured from the fullest line, scores that do not vary cancel exactly.
+    shifted = scores - scores[sums.argmax(axis=-1)][..., None]
+    mean = safe_divide((shifted * sums).sum(axis=-1, keepdims=True), sums.sum(-1, keepdims=True))
+    centred = np.where(sums > 0, shifted - mean, 0.0)
+    return safe_divide(centred, np.sqrt((centred**2 * sums).sum(axis=-1, keepdims=True)))
