@@ -5,6 +5,9 @@ from .errors import NotConvergedError as NotConvergedError
 from .errors import TimeLimitError as TimeLimitError
 from .errors import TooExpensiveError as TooExpensiveError
 from .io.files import read as read
+from .outliers.find import find_outliers as find_outliers
+from .outliers.result import Outliers as Outliers
+from .outliers.result import OutlyingCell as OutlyingCell
 from .results import Result as Result
 from .table import Margins as Margins
 from .table import Table as Table
