@@ -1,4 +1,6 @@
 from . import plot as plot
+from .counting.api import count as count
+from .counting.result import Count as Count
 from .errors import CrosstallyError as CrosstallyError
 from .errors import InputError as InputError
 from .errors import NotConvergedError as NotConvergedError

@@ -1,0 +1,108 @@
+"""The number of tables, with how it was found."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+from crosstally.results import Record, Result, result
+from crosstally.text import all_digits, format_grid, format_power
+
+_ESTIMATE_DIGITS = 6
+
+
+@result
+class Stage(Record):
+    """One step of the approximation scheme: the tables whose cell holds ``at_least`` or more."""
+
+    row: int
+    column: int
+    at_least: int
+    share: float  # their estimated share of the tables left at this stage
+    draws: int
+
+
+@result
+class Count(Result):
+    """How many tables have some margins.
+
+    ``interval`` holds the base-10 logarithms of its ends. They coincide for an exact count, and a
+    formula has none.
+    """
+
+    log10: float
+    interval: tuple[float, float] | None
+    algorithm: str
+    exact_value: int | None = None
+    confidence: float | None = None
+    draws: int | None = None
+    effective_draws: float | None = None  # the effective sample size of importance sampling
+    chain_steps: int | None = None
+    stages: tuple[Stage, ...] = ()
+
+    @cached_property
+    def value(self) -> int:
+        """The count, or an estimate that is rounded to six digits."""
+        if self.exact_value is not None:
+            return self.exact_value
+        zeros = max(math.floor(self.log10) + 1 - _ESTIMATE_DIGITS, 0)
+        return int(round(10 ** (self.log10 - zeros)) * 10**zeros)
+
+    def to_dict(self) -> dict[str, Any]:
+        """``value`` is a string: every digit of an exact count, or an estimate such as 1.5e+40."""
+        fields = super().to_dict()
+        exact = fields.pop("exact_value")
+        text = format_power(self.log10, _ESTIMATE_DIGITS) if exact is None else all_digits(exact)
+        return {"value": text, **fields}
+
+    def headline(self) -> str:
+        """The count and its error, in a line."""
+        if self.exact_value is not None:
+            size = f" ({format_power(self.log10)})" if self.exact_value >= 10**9 else ""
+            noun = "table" if self.exact_value == 1 else "tables"
+            return f"exactly {all_digits(self.exact_value)} {noun}{size}"
+        if self.interval is None or self.confidence is None:
+            return f"on the order of 10^{round(self.log10)} tables"
+        low, high = self.interval
+        digits = min(max(3, 1 - math.floor(math.log10(max(high - low, 1e-9)))), 9)
+        middle, lowest, highest = (format_power(end, digits) for end in (self.log10, low, high))
+        return (
+            f"about {middle} tables ({100 * self.confidence:.10g}% interval {lowest} to {highest})"
+        )
+
+    def __str__(self) -> str:
+        effort = []
+        if self.draws is not None:
+            effort.append(f"{self.draws:,} draws")
+        if self.effective_draws is not None:
+            effort.append(f"effective sample size {self.effective_draws:,.0f}")
+        if self.chain_steps is not None:
+            effort.append(f"{self.chain_steps:,} chain steps")
+        if self.seed is not None:
+            effort.append(f"seed {self.seed}")
+        lines = [
+            f"These margins admit {self.headline()}.",
+            f"Guarantee: {self.guarantee}, by {'; '.join([self.algorithm, *effort])}.",
+            self.reason,
+            self._stage_table() if self.stages else "",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _stage_table(self) -> str:
+        lines = [["Stage", "Row", "Column", "At least", "Share", "Draws"]]
+        for number, stage in enumerate(self.stages, start=1):
+            wholes = number, stage.row + 1, stage.column + 1, stage.at_least
+            lines.append([*map(str, wholes), f"{stage.share:.4f}", str(stage.draws)])
+        return format_grid(lines, left=0)
+
+
+def exact_count(value: int, algorithm: str, reason: str = "") -> Count:
+    log10 = math.log10(value) if value else -math.inf
+    return Count(
+        method="exact",
+        guarantee="exact",
+        reason=reason,
+        log10=log10,
+        interval=(log10, log10),
+        algorithm=algorithm,
+        exact_value=value,
+    )
