@@ -6,6 +6,10 @@ from .errors import InputError as InputError
 from .errors import NotConvergedError as NotConvergedError
 from .errors import TimeLimitError as TimeLimitError
 from .errors import TooExpensiveError as TooExpensiveError
+from .inference.effect_sizes import EffectSizes as EffectSizes
+from .inference.effect_sizes import effect_sizes as effect_sizes
+from .inference.independence import independence_test as independence_test
+from .inference.outcome import IndependenceTest as IndependenceTest
 from .io.files import read as read
 from .outliers.find import find_outliers as find_outliers
 from .outliers.result import Outliers as Outliers

@@ -140,9 +140,8 @@ def _bind_distance(kind: int, counts: IntArray, fit: FloatArray | None) -> Stati
     constant = _fisher_constant(rows, columns) if kind == FISHER and fit is None else 0.0
     observed = max(observed_sum + constant, 0.0)
     tolerance, offset, lookup_size = sum_tolerance, constant, 0
-    if kind != PEARSON and total <= _LOOKUP_TOTAL:
-        lookup_size = 1 << int(min(rows.max(), columns.max())).bit_length()
-        looked_up = float(_lookup(kind, lookup_size)[counts].sum())
+    if kind != PEARSON and (lookup_size := len(lookup := listed_terms(kind, rows, columns))):
+        looked_up = float(lookup[counts].sum())
         offset = observed - looked_up
         tolerance += _EPSILON * (8 + counts.size) * looked_up
     return Statistic(
@@ -220,9 +219,17 @@ def _table_sum(kind: int, counts: IntArray, weights: FloatArray) -> float:
     return float(sums[0])
 
 
+def listed_terms(kind: int, rows: IntArray, columns: IntArray) -> FloatArray:
+    """For G or Fisher's statistic, the part of a term that does not add up to a constant.
+
+    It is listed for every count that the margins allow, or for none if the total is too large.
+    """
+    size = 1 << int(min(rows.max(), columns.max())).bit_length()
+    return _lookup(kind, size if rows.sum() <= _LOOKUP_TOTAL else 0)
+
+
 @functools.cache
 def _lookup(kind: int, size: int) -> FloatArray:
-    """The part of a cell's term that does not add up to a constant, for counts below ``size``."""
     from scipy.special import gammaln, xlogy
 
     counts = np.arange(float(size))

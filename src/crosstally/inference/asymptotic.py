@@ -1,0 +1,72 @@
+"""Chi-square and normal approximations, for one table or a stack. Nothing here needs compiling."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from crosstally.inference.options import Options
+from crosstally.models.independence import safe_divide
+from crosstally.models.trend import trend_weights
+from crosstally.table import FloatArray
+
+_CELLS = (-2, -1)
+_SMALLEST_TAIL = 1e-280
+_FRACTION_TERMS = 20
+
+
+def chi_square_statistic(
+    counts: NDArray[Any],
+    expected: FloatArray,
+    scores: tuple[FloatArray, FloatArray],
+    options: Options,
+) -> FloatArray:
+    """X2, G or M2; for a one-sided trend test, the signed root of M2."""
+    gaps = counts - expected
+    if options.name == "trend":
+        z = (trend_weights(counts, *scores) * gaps).sum(axis=_CELLS)
+        return np.asarray(z if options.one_sided else z * z)
+    if options.name == "g":
+        # In this form no term is negative, so nothing cancels between cells.
+        excess = np.maximum(safe_divide(gaps, expected), np.nextafter(-1, 0))
+        terms = 2 * np.maximum(counts * np.log1p(excess) - gaps, 0)
+        return np.asarray(terms.sum(axis=_CELLS))
+    if options.correction:
+        gaps = np.maximum(np.abs(gaps) - 0.5, 0)
+    return np.asarray(safe_divide(gaps * gaps, expected).sum(axis=_CELLS))
+
+
+def asymptotic_log_pvalue(
+    statistic: FloatArray, df: Any, counts: NDArray[Any], options: Options
+) -> FloatArray:
+    if not options.one_sided:
+        return log_chi_square_tail(statistic, df)
+    z = statistic
+    if options.name != "trend":
+        cells = counts.astype(np.float64)
+        cross = cells[..., 0, 0] * cells[..., 1, 1] - cells[..., 0, 1] * cells[..., 1, 0]
+        z = np.sign(cross) * np.sqrt(statistic)
+        if options.correction:
+            # The half count is always taken towards the side that is not being tested.
+            margins = cells.sum(axis=-1).prod(axis=-1) * cells.sum(axis=-2).prod(axis=-1)
+            total = cells.sum(axis=_CELLS)
+            half = total / 2 if options.alternative == "greater" else -total / 2
+            z = safe_divide(np.asarray((cross - half) * np.sqrt(total)), np.sqrt(margins))
+    return np.asarray(special.log_ndtr(-z if options.alternative == "greater" else z))
+
+
+def log_chi_square_tail(statistic: FloatArray, df: Any) -> FloatArray:
+    """ln P(chi-square >= statistic), also where that probability underflows."""
+    tail = special.chdtrc(df, statistic)
+    logs = np.asarray(np.log(np.maximum(tail, _SMALLEST_TAIL)))
+    far = tail < _SMALLEST_TAIL
+    if far.any():
+        shape, point = np.broadcast_to(df, far.shape)[far] / 2, statistic[far] / 2
+        # Legendre's continued fraction for the incomplete gamma function; quick this far out.
+        fraction = np.zeros(len(point))
+        for k in range(_FRACTION_TERMS, 0, -1):
+            fraction = k * (shape - k) / (point - shape + 2 * k + 1 + fraction)
+        front = shape * np.log(point) - point - special.gammaln(shape)
+        logs[far] = front - np.log(point - shape + 1 + fraction)
+    return logs

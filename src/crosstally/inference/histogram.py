@@ -1,0 +1,57 @@
+"""A histogram that batches fill apart and then add up, without agreeing on bins beforehand.
+
+Every bin width is a power of two and every edge a multiple of it, so finer bins nest in coarser.
+"""
+
+import math
+
+import numpy as np
+
+from crosstally.results import Record, result
+from crosstally.table import FloatArray, IntArray
+
+MAX_BINS = 128
+
+
+@result
+class Histogram(Record):
+    """``counts[i]`` values lie from ``edges[i]`` to ``edges[i + 1]``. Bins are equally wide."""
+
+    edges: FloatArray
+    counts: IntArray
+
+    def mirrored(self) -> "Histogram":
+        return Histogram(edges=-self.edges[::-1], counts=self.counts[::-1])
+
+
+def histogram_of(values: FloatArray) -> Histogram | None:
+    """The histogram of the values that can be drawn, or None where there are none."""
+    low, high = float(values.min()), float(values.max())
+    if max(-low, high) > 1e300:
+        values = values[np.abs(values) <= 1e300]
+        return histogram_of(values) if len(values) else None
+    return _binned(values, None, low, high, 0.0)
+
+
+def add_histograms(first: Histogram | None, second: Histogram | None) -> Histogram | None:
+    if first is None or second is None:
+        return first or second
+    starts = np.append(first.edges[:-1], second.edges[:-1])
+    width = max(part.edges[1] - part.edges[0] for part in (first, second))
+    counts = np.append(first.counts, second.counts)
+    return _binned(starts, counts, starts.min(), starts.max(), width)
+
+
+def _binned(
+    values: FloatArray, counts: IntArray | None, low: float, high: float, least_width: float
+) -> Histogram:
+    # The floor on the width keeps the edges exact, also where all values are equal.
+    width = max((high - low) / (MAX_BINS - 2), 1e-12 * max(-low, high), least_width, 1e-300)
+    width = 2.0 ** math.ceil(math.log2(width))
+    start = math.floor(low / width)
+    bins = values * (1 / width)
+    bins -= start
+    totals = np.bincount(bins.astype(np.intp), counts).astype(np.int64)
+    return Histogram(
+        edges=(start + np.arange(len(totals) + 1, dtype=np.float64)) * width, counts=totals
+    )

@@ -1,0 +1,74 @@
+"""The result of one test of independence."""
+
+import math
+import textwrap
+
+from crosstally.inference.histogram import Histogram
+from crosstally.results import Result, result
+from crosstally.text import format_pvalue, printable
+
+CONFIDENCE = 0.95
+
+_TITLES = {
+    "pearson": ("Pearson's chi-square test", "X2"),
+    "g": ("Likelihood-ratio test", "G"),
+    "fisher": ("Fisher's test", "-ln P(table)"),
+    "trend": ("Linear-by-linear trend test", "M2"),
+}
+
+
+def describe_test(statistic_name: str, alternative: str, correction: bool) -> tuple[str, str]:
+    """The title of a test, and the symbol of its statistic."""
+    name = printable(statistic_name)
+    title, symbol = _TITLES.get(name, (f"Conditional test by {name}", "statistic"))
+    if alternative != "two-sided":
+        title = f"One-sided ({alternative}): {title}"
+        symbol = "z" if name == "trend" else symbol
+    return title, f"corrected {symbol}" if correction else symbol
+
+
+@result
+class IndependenceTest(Result):
+    """A p-value, with how it was found and how far it can be off."""
+
+    statistic_name: str
+    statistic: float  # X2, G, -ln P(table), or for the trend M2 (its signed root if one-sided)
+    df: int
+    pvalue: float
+    log10_pvalue: float  # finite where ``pvalue`` underflows to 0
+    stderr: float | None = None  # of the p-value: 0 if exact, None if asymptotic
+    interval: tuple[float, float] | None = None  # 95%, for a simulated p-value
+    log10_interval: tuple[float, float] | None = None
+    model: str = "independence"  # or "quasi-independence", with structural zeros
+    alternative: str = "two-sided"
+    correction: bool = False  # Yates's
+    min_expected: float = math.nan
+    draws: int | None = None
+    hits: int | None = None  # the Monte Carlo draws at least as extreme as the table
+    histogram: Histogram | None = None  # of the statistic over the Monte Carlo draws
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        title, symbol = describe_test(self.statistic_name, self.alternative, self.correction)
+        value = f"{self.statistic:.2f}" if 1 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
+        degrees = f" on {self.df:,} df" if symbol.endswith(("X2", "G", "M2")) else ""
+        # With no hit, 1 / (draws + 1) is only the least that this many draws can show.
+        sign = "<=" if self.hits == 0 else "="
+        pvalue = format_pvalue(self.pvalue, self.log10_pvalue)
+        lines = [f"{symbol} = {value}{degrees}, p {sign} {pvalue} ({self._kind()})"]
+        if self.interval is not None and self.log10_interval is not None:
+            low, high = map(format_pvalue, self.interval, self.log10_interval)
+            error = f"Standard error {self.stderr:.2g}; " if self.stderr else ""
+            lines.append(f"{error}{CONFIDENCE:.0%} interval for p: {low} to {high}")
+        lines += filter(None, (self.reason, *(f"Note: {note}" for note in self.notes)))
+        body = (
+            textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="  ") for line in lines
+        )
+        return "\n".join((f"{title} of {self.model}", *body))
+
+    def _kind(self) -> str:
+        if self.method == "monte-carlo":
+            return f"Monte Carlo, {self.hits:,} of {self.draws:,} draws, seed {self.seed}"
+        if self.method == "tail":
+            return f"estimated by tail simulation, seed {self.seed}"
+        return "exact" if self.method == "exact" else "asymptotic approximation"

@@ -1,0 +1,87 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import contingency
+
+import crosstally as ct
+from tests.naive import HAIR_EYE
+
+
+def test_cramers_v_of_hair_and_eye_colour():
+    sizes = ct.effect_sizes(HAIR_EYE)
+    assert sizes.cramers_v == pytest.approx(contingency.association(HAIR_EYE))
+    excess = 138.28984162600824 / 592 - 9 / 591
+    assert sizes.cramers_v_corrected == pytest.approx(math.sqrt(excess / (3 - 9 / 591)))
+    assert sizes.interval == pytest.approx((0.224, 0.318), abs=1e-3)
+    assert sizes.odds_ratio is None
+
+
+@pytest.mark.parametrize(
+    ("population", "cases"),
+    [
+        ([[3, 2, 2], [2, 3, 2]], 300),
+        ([[10, 10], [10, 970]], 5000),  # the plain noncentral interval covers half the time here
+        ([[10, 10], [10, 970]], 10**6),
+    ],
+)
+def test_the_interval_for_v_covers(population, cases):
+    truth = contingency.association(population)
+    shares = np.ravel(population) / np.sum(population)
+    tables = np.random.default_rng(1).multinomial(cases, shares, size=200)
+    intervals = [ct.effect_sizes(table.reshape(2, -1)).interval for table in tables]
+    assert 0.9 <= np.mean([low <= truth <= high for low, high in intervals]) < 1
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.9999])
+@pytest.mark.parametrize(
+    "table",
+    [
+        [[8, 2], [1, 5]],
+        [[0, 7], [4, 3]],
+        [[5, 0], [0, 5]],
+        [[1, 900], [700, 2]],
+        [[345, 455], [260, 345]],
+    ],
+)
+def test_the_odds_ratio_agrees_with_scipy(table, confidence):
+    ours = ct.effect_sizes(table, confidence=confidence).odds_ratio
+    theirs = contingency.odds_ratio(table)
+    assert ours.estimate == pytest.approx(theirs.statistic, rel=1e-6)
+    assert ours.interval == pytest.approx(
+        tuple(theirs.confidence_interval(confidence)), rel=1e-6, abs=1e-12
+    )
+
+
+def test_the_normal_limit_takes_over_smoothly():
+    below, above = (
+        ct.effect_sizes([[size, 10**8], [2 * 10**8, 10**9]]).odds_ratio
+        for size in (21_505_375, 21_505_376)
+    )
+    assert (below.guarantee, above.guarantee) == ("exact", "approximate")
+    assert above.interval == pytest.approx(below.interval, rel=1.5e-7)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [[[0, 0], [0, 0]], [[3, 9, 7]], ct.Table(1 - np.eye(3), structural_zeros=np.eye(3))],
+)
+def test_a_table_without_an_effect_size_says_why(table):
+    sizes = ct.effect_sizes(table)
+    assert sizes.cramers_v is None
+    assert str(sizes).startswith("No effect size")
+
+
+def test_fractional_cells_get_no_interval():
+    sizes = ct.effect_sizes(ct.Table([[1.5, 2], [3, 1]], fractional=True))
+    assert sizes.cramers_v > 0
+    assert sizes.interval is sizes.odds_ratio is None
+
+
+def test_labels_skip_empty_lines_and_infinity_is_strict_json():
+    sizes = ct.effect_sizes(ct.Table([[5, 0], [0, 0], [1, 5]], rows=["a", "b", "c"]))
+    assert "row a against c" in str(sizes)
+    assert (
+        json.loads(json.dumps(sizes.to_dict(), allow_nan=False))["odds_ratio"]["estimate"] is None
+    )
