@@ -25,16 +25,19 @@ _SETTINGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, reassociate: bool) -> Callable[[Function], Function]: ...
-def kernel(function: Function | None = None, /, *, reassociate: bool = False) -> Any:
+def kernel(*, fuse: bool = ..., reassociate: bool = ...) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Function | None = None, /, *, fuse: bool = False, reassociate: bool = False
+) -> Any:
     """Compile a function on its first call, cache it on disk, and release the GIL while it runs.
 
-    ``reassociate=True`` lets the compiler reorder and fuse float arithmetic, so that sums
-    vectorise; their last digits then depend on the processor.
+    ``fuse=True`` lets the compiler multiply and add with one rounding. ``reassociate=True`` also
+    lets it reorder float arithmetic, so that sums vectorise. Either way, the last digits then
+    depend on the processor.
     """
     if function is None:
-        return functools.partial(kernel, reassociate=reassociate)
-    fastmath = {"reassoc", "contract", "nsz"} if reassociate else False
+        return functools.partial(kernel, fuse=fuse, reassociate=reassociate)
+    fastmath = {"reassoc", "contract", "nsz"} if reassociate else {"contract"} if fuse else False
     compiled = numba.njit(nogil=True, fastmath=fastmath, **_SETTINGS)(function)
     # Numba raises this when it has no writable folder; each process then compiles for itself.
     with contextlib.suppress(RuntimeError):

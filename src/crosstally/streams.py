@@ -6,7 +6,8 @@ A loop over ``range(LANES)`` that draws from its own lane vectorises. Scalar cod
 import numpy as np
 from numpy.typing import NDArray
 
-from crosstally.jit import inline
+from crosstally.jit import inline, kernel
+from crosstally.lanes import aligned_empty
 
 LANES = 32
 
@@ -15,7 +16,9 @@ Streams = NDArray[np.uint64]
 
 def new_streams(seed: np.random.SeedSequence) -> Streams:
     """Word w of lane l is at ``w * LANES + l``: fixed offsets show that lanes do not overlap."""
-    return np.random.PCG64(seed).random_raw(4 * LANES)
+    streams = aligned_empty(4 * LANES, np.dtype(np.uint64))
+    streams[:] = np.random.PCG64(seed).random_raw(4 * LANES)
+    return streams
 
 
 @inline
@@ -39,12 +42,26 @@ def next_bits(streams: Streams, lane: int) -> np.uint64:
     return np.uint64(bits)
 
 
+@kernel
+def fill_bits(streams: Streams, out: NDArray[np.uint64], count: int) -> None:
+    """Fill ``count`` words, rounded up to a multiple of ``2 * LANES``, from all lanes at once."""
+    for first in range(0, count, 2 * LANES):
+        for lane in range(LANES):
+            # Two at a time, so that the state stays in registers between them.
+            bits = next_bits(streams, lane), next_bits(streams, lane)
+            out[np.uint64(first + lane)], out[np.uint64(first + LANES + lane)] = bits
+
+
 @inline
-def next_uniform(streams: Streams, lane: int) -> float:
+def uniform_from(bits: np.uint64) -> float:
     """A uniform on [0, 1), in steps of 2^-52."""
     # Filling the mantissa of 1.0 vectorises without AVX-512; converting an integer does not.
-    bits = np.uint64((next_bits(streams, lane) >> np.uint64(12)) | np.uint64(0x3FF << 52))
-    return bits.view(np.float64) - 1.0
+    return np.uint64((bits >> np.uint64(12)) | np.uint64(0x3FF << 52)).view(np.float64) - 1.0
+
+
+@inline
+def next_uniform(streams: Streams, lane: int) -> float:
+    return uniform_from(next_bits(streams, lane))
 
 
 @inline
