@@ -11,6 +11,10 @@ from .inference.effect_sizes import effect_sizes as effect_sizes
 from .inference.independence import independence_test as independence_test
 from .inference.outcome import IndependenceTest as IndependenceTest
 from .io.files import read as read
+from .io.reading import crosstab as crosstab
+from .io.reading import example as example
+from .io.reading import read as read
+from .io.reading import read_groups as read_groups
 from .outliers.find import find_outliers as find_outliers
 from .outliers.result import Outliers as Outliers
 from .outliers.result import OutlyingCell as OutlyingCell

@@ -136,6 +136,10 @@ class Table(_Immutable):
         column_variable: str = "",
         notes: Iterable[str] = (),
     ) -> None:
+        if hasattr(type(counts), "columns"):  # a data frame; on a Table it is no class attribute
+            from crosstally.io.frames import frame_table
+
+            counts = frame_table(counts, structural_zeros, fractional)
         if isinstance(counts, Table):
             rows = counts.rows if rows is None else rows
             columns = counts.columns if columns is None else columns

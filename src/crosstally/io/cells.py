@@ -1,0 +1,102 @@
+"""What the text of one cell means: a label, a number, a total or a gap."""
+
+import datetime
+import functools
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import islice
+
+# Exports also leave NULs, zero-width spaces and byte-order marks around values.
+_PADDING = " \t\r\n\0\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+_GROUPING = " '\u2019\xa0\u2009\u202f"
+_TOTAL = re.compile(
+    r"((grand|row|column|col|sub)[ _-]?)?(totals?|sums?)(\s*\(.*\))?[:.*]?|all|overall", re.I
+)
+_PERCENT = re.compile(r"\(?[<>]?[\d.,]+\s*%\)?")
+
+BLANKS = frozenset(["", "-", "--", "\u2013", "\u2014", "."])
+MISSING_CODES = frozenset(
+    ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", ".", "-99", "-999", "-9999"]
+)
+
+
+class Typed(str):
+    """The text of a number that its source stored as a number, so its point is a decimal point."""
+
+
+def clean(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(_PADDING))
+
+
+def as_text(value: object) -> str:
+    """A value from a workbook or a data frame as the text of a cell; missing values are empty."""
+    if isinstance(value, str):
+        return clean(value)
+    if value is None or (isinstance(value, numbers.Real | Decimal) and math.isnan(value)):
+        return ""
+    if isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
+        whole = math.isfinite(value) and value == math.floor(value)
+        return str(math.floor(value)) if whole else Typed(value)
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return clean(str(value))
+
+
+@functools.cache
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    group = f"[{_GROUPING}{',' if decimal == '.' else '.'}]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:{group}\d{{3}})+"
+    share = r"\s*[(\[]\s*[<>]?[\d.,]+\s*%?\s*[)\]]"  # as in 68 (63%)
+    return re.compile(
+        rf"([-+\u2212]?)(?=[{decimal}]?\d)({whole})?(?:[{decimal}](\d+))?([eE][-+]?\d+)?(?:{share})?"
+    )
+
+
+def number(text: str, decimal: str = ".") -> float | None:
+    """The value of a cell, given the decimal mark; None if it is not a number."""
+    if text.isdecimal() or isinstance(text, Typed):
+        return float(text)
+    if not (found := _number_pattern(decimal).fullmatch(text)):
+        return None
+    sign, whole, fraction, exponent = found.groups("")
+    value = float(f"0{''.join(filter(str.isdecimal, whole))}.{fraction}{exponent}")
+    return value if sign in "+" else -value
+
+
+def any_number(text: str) -> float | None:
+    """The value under either decimal mark, which is enough to tell numbers from labels."""
+    value = number(text)
+    return number(text, ",") if value is None else value
+
+
+def is_number(text: str) -> bool:
+    return text.isdecimal() or any_number(text) is not None
+
+
+def is_gap(text: str) -> bool:
+    return text in BLANKS or text in MISSING_CODES
+
+
+def is_percent(text: str) -> bool:
+    return "%" in text and bool(_PERCENT.fullmatch(text))
+
+
+def is_numeric(column: Sequence[str]) -> bool:
+    """Whether a column is meant to hold numbers, though some of its cells may be faulty."""
+    cells = [cell for cell in column[:1000] if not is_gap(cell)]
+    return 2 * sum(is_number(cell) or is_percent(cell) for cell in cells) >= len(cells)
+
+
+def is_total(label: str) -> bool:
+    return bool(_TOTAL.fullmatch(label))
+
+
+def quoted(texts: Iterable[str], limit: int = 8) -> str:
+    """Users' texts for a message: in quotes, and neither too many nor too long."""
+    first = list(islice(texts, limit + 1))
+    shown = [repr(text if len(text) <= 60 else f"{text[:57]}...") for text in first[:limit]]
+    return ", ".join(shown + ["..."] * (len(first) > limit))

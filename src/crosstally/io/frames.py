@@ -1,0 +1,165 @@
+"""pandas, polars and pyarrow frames to tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from crosstally.errors import InputError
+from crosstally.io.assembly import Draft, assemble
+from crosstally.io.cells import as_text
+from crosstally.io.grid import RECORD_OPTIONS, grid_table
+from crosstally.io.layout import choose_fields, is_grid
+from crosstally.io.options import Options
+from crosstally.io.records import MISSING_LABEL, Batch, check_levels, tabulate
+from crosstally.io.sheet import Sheet
+from crosstally.table import Table, check_shape
+
+_HEAD_ROWS = 2000  # these settle the layout
+_BATCH_ROWS = 1 << 21
+
+Frame = nw.DataFrame[Any]
+
+
+def frame_table(native: Any, structural_zeros: Any, fractional: bool) -> Table:
+    """The table for ``Table(frame)``, which has no reading options of its own."""
+    options = Options(structural_zeros=structural_zeros, fractional=fractional)
+    try:
+        return frame_tables(native, options)[""]
+    except InputError as error:
+        hint = ". ct.read(frame, ...) takes these options" if "=" in str(error) else ""
+        raise InputError(f"{error}{hint}") from None
+
+
+def frame_tables(
+    native: Any, options: Options, declared: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, Table]:
+    """``declared`` gives the categories of columns whose type does not carry them."""
+    options.refuse(
+        "header sheet skip delimiter encoding", "data whose columns have names and types"
+    )
+    frame = _as_frame(native)
+    if 0 in frame.shape:
+        raise InputError("the table is empty")
+    chosen = any(name is not None for name in (options.columns, options.count, options.by))
+    index = nw.maybe_get_index(frame)
+    if index is not None and not chosen and _is_labelled_grid(frame, index, options):
+        return {"": _indexed_table(frame, index, options)}
+    if index is not None and any(
+        name is not None and name not in frame.columns for name in index.names
+    ):
+        frame = _as_frame(frame.to_native().reset_index())
+    sheet = _as_sheet(frame, _HEAD_ROWS)
+    if is_grid(sheet, options):
+        check_shape(*frame.shape)
+        return {"": grid_table(_as_sheet(frame, len(frame)) if sheet.partial else sheet, options)}
+    fields = choose_fields(sheet, options)
+    series = {at: frame[:, at] for at in fields.used}
+    orders = {
+        at: order
+        for at in fields.factors
+        if (order := (declared or {}).get(series[at].name) or _categories(series[at]))
+    }
+    batches = _batches(list(series.values()), len(fields.factors))
+    return tabulate(sheet, fields, batches, options, orders)
+
+
+def _as_frame(native: Any) -> Frame:
+    try:
+        frame = nw.from_native(native)
+    except TypeError:
+        kind = type(native).__name__
+        raise InputError(f"expected a pandas, polars or pyarrow data frame; got {kind}") from None
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"a column label is repeated. {error}") from None
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+
+
+def _is_labelled_grid(frame: Frame, index: Any, options: Options) -> bool:
+    """Whether a pandas frame holds only counts, so that any labels are on its axes."""
+    native = frame.to_native()
+    if options.row_labels or options.rows is not None or options.layout in ("long", "records"):
+        return False
+    if not all(dtype.kind in "iuf" for dtype in native.dtypes):
+        return False
+    if index.nlevels > 1 and frame.shape[1] == 1:  # long form, from groupby
+        return False
+    return not _is_default(index) or _is_default(native.columns)
+
+
+def _is_default(axis: Any) -> bool:
+    """Whether a pandas axis only numbers its lines, perhaps with some filtered out."""
+    return (
+        axis.name is None
+        and axis.dtype.kind == "i"
+        and (type(axis).__name__ == "RangeIndex" or len(axis) > 30)
+    )
+
+
+def _indexed_table(frame: Frame, index: Any, options: Options) -> Table:
+    options.refuse(RECORD_OPTIONS, "a grid of counts")
+    check_shape(*frame.shape)
+    native = frame.to_native()
+    axes = index, native.columns
+    labels = [None if _is_default(axis) else list(map(_axis_label, axis)) for axis in axes]
+    variables = [" / ".join(filter(None, map(as_text, axis.names))) for axis in axes]
+    values = native.to_numpy(dtype=np.float64, na_value=np.nan)
+    return assemble(Draft(values, labels[0], labels[1], variables[0], variables[1]), options)
+
+
+def _axis_label(label: object) -> str:
+    parts = [as_text(part) for part in (label if isinstance(label, tuple) else [label])]
+    return " / ".join(filter(None, parts)) or MISSING_LABEL
+
+
+def _values(series: nw.Series[Any]) -> list[Any]:
+    """The values as Python objects, with None for every library's kind of missing."""
+    values = series.to_list()
+    for at in np.flatnonzero(series.is_null().to_numpy()):
+        values[at] = None
+    return values
+
+
+def _as_sheet(frame: Frame, height: int) -> Sheet:
+    head = frame.head(height)
+    return Sheet(
+        names=[as_text(name) for name in frame.columns],
+        columns=[tuple(map(as_text, _values(series))) for series in head.iter_columns()],
+        numbers=range(1, len(head) + 1),
+        positions=range(frame.shape[1]),
+        unit="row",
+        partial=len(frame) > height,
+        from_frame=True,
+    )
+
+
+def _categories(series: nw.Series[Any]) -> list[str] | None:
+    # Only an Enum declares its categories in polars.
+    declares = series.dtype == nw.Categorical and not series.implementation.is_polars()
+    if declares or series.dtype == nw.Enum:
+        return [as_text(value) for value in series.cat.get_categories().to_list()]
+    return None
+
+
+def _batches(columns: list[nw.Series[Any]], factors: int) -> Iterator[Batch]:
+    """Let the frame's own library count equal records."""
+    keys = [f"key{at}" for at in range(len(columns))]
+    for series in columns:
+        if series.dtype.is_nested():
+            raise InputError(f"the column {series.name!r} holds {series.dtype}, not single values")
+    backend = columns[0].implementation
+    frame = nw.from_dict(
+        {key: series.to_native() for key, series in zip(keys, columns, strict=True)},
+        backend=backend,
+    )
+    for start in range(0, len(frame), _BATCH_ROWS):
+        part = frame[start : start + _BATCH_ROWS].with_row_index("row")
+        groups = part.group_by(keys).agg(nw.col("row").min(), nw.len()).sort("row")
+        for key, series in zip(keys[:factors], columns, strict=False):
+            check_levels(as_text(series.name), groups[key].n_unique())
+        yield Batch(
+            [_values(groups[key]) for key in keys],
+            (groups["row"].to_numpy() + start + 1).tolist(),
+            groups["len"].to_numpy().astype(np.int64),
+        )

@@ -1,0 +1,223 @@
+"""Telling a grid from records, and choosing the columns of the records."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crosstally.errors import InputError
+from crosstally.io.cells import as_text, is_numeric, is_total, quoted
+from crosstally.io.options import Options, flag
+from crosstally.io.sheet import Sheet, is_serial
+
+_COUNT_NAME = re.compile(r"counts?|freq|frequency", re.I)
+_MAYBE_COUNT_NAME = re.compile(r"n|weights?|wt", re.I)
+_ID_NAME = re.compile(r"(.*[ _.])?id|subject|patient|respondent|participant", re.I)
+_CHOOSE = "--rows and --columns (rows=, columns=)"
+
+
+class Fields(NamedTuple):
+    """The columns of a sheet that make the table."""
+
+    factors: list[int]  # rows, columns and, for several tables, the groups
+    counts: int | None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def used(self) -> list[int]:
+        return self.factors if self.counts is None else [*self.factors, self.counts]
+
+
+def find_column(names: Sequence[str], wanted: object, option: str) -> int:
+    """A column by its name, else by its name in another letter case, else by position from 1."""
+    text = as_text(wanted)
+    found = (
+        [at for at, name in enumerate(names) if name == text]
+        or [at for at, name in enumerate(names) if name.casefold() == text.casefold()]
+        or [at for at in range(len(names)) if str(at + 1) == text]
+    )
+    if len(found) != 1:
+        many = "several columns are" if found else "no column is"
+        known = f"the columns are {quoted(names, 30)}" if any(names) else "there is no header"
+        raise InputError(f"{flag(option)}: {many} named {quoted([text])}; {known}")
+    return found[0]
+
+
+def levels(column: Sequence[str]) -> int:
+    return sum(bool(cell) and not is_total(cell) for cell in set(column))
+
+
+def is_grid(sheet: Sheet, options: Options) -> bool:
+    if options.layout is not None:
+        return options.layout == "grid"
+    if any(name is not None for name in (options.columns, options.count, options.by)):
+        return False
+    numeric = [at for at, column in enumerate(sheet.columns) if is_numeric(column)]
+    text = sorted(set(range(len(sheet.columns))) - set(numeric))
+    varying = [at for at in text if levels(sheet.columns[at]) > 1]
+    if len(varying) > 1 or not any(any(sheet.columns[at]) for at in numeric):
+        return False
+    if len(sheet.columns) > 2 and named_count(sheet, ()) is not None:
+        return False
+    if text:
+        labels = [cell for cell in sheet.columns[(varying or text)[0]] if cell]
+        if len(set(labels)) < len(labels) and (len(numeric) == 1 or _repeats(labels)):
+            return False
+    if options.row_labels is None and _may_be_coded_records(sheet, numeric, bool(text)):
+        raise InputError(
+            f"the numbers in these {sheet.height:,} {sheet.unit}s may be counts, or the codes of "
+            f"categories with one record a {sheet.unit}; pass {flag('layout', 'grid')} for counts, "
+            f"or choose the variables with {_CHOOSE}, and any counts with {flag('count')}"
+        )
+    return True
+
+
+def _repeats(column: Sequence[str]) -> bool:
+    return 2 * len(set(column)) <= len(column)
+
+
+def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> bool:
+    if sheet.height <= len(sheet.columns) or (labelled and not sheet.names[0] and any(sheet.names)):
+        return False
+    coded = [sheet.columns[at] for at in numeric if _repeats(sheet.columns[at])]
+    if len(coded) < 2:
+        return False
+    if _ID_NAME.fullmatch(sheet.names[0]) or _crossed(coded[:2]):
+        return True
+    if sheet.names[0] and not labelled and not sheet.from_frame:
+        return True
+    tall = sheet.height >= max(20, 4 * len(numeric))
+    return tall and sum(len(set(column)) <= (5 if labelled else 12) for column in coded) > 1
+
+
+def _crossed(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether the lines list most combinations of these columns, each once, as long form does."""
+    sizes = [len(set(column)) for column in columns]
+    height = len(columns[0])
+    dense = len(sizes) > 1 and min(sizes) > 1 and max(sizes) < height >= math.prod(sizes) / 2
+    return dense and len(set(zip(*columns, strict=True))) == height
+
+
+def named_count(sheet: Sheet, taken: Sequence[int | None]) -> int | None:
+    found = [
+        at
+        for at, name in enumerate(sheet.names)
+        if at not in taken and _COUNT_NAME.fullmatch(name) and is_numeric(sheet.columns[at])
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def choose_fields(sheet: Sheet, options: Options) -> Fields:
+    options.refuse("row_labels", "records")
+    if options.layout == "records":
+        options.refuse("count", "the layout 'records', where each line counts once")
+    given = {
+        name: find_column(sheet.names, getattr(options, name), name)
+        for name in ("rows", "columns", "by", "count")
+        if getattr(options, name) is not None
+    }
+    if len(set(given.values())) < len(given):
+        raise InputError(
+            f"{' and '.join(f'--{name}' for name in given)} must name different columns"
+        )
+    spare = [at for at in range(len(sheet.columns)) if at not in given.values()]
+    lacking = [name for name in ("rows", "columns") if name not in given]
+    count, notes = given.get("count"), []
+    if count is None and options.layout != "records":
+        count = _find_count(sheet, options, given, spare) if len(spare) > len(lacking) else None
+        if count is not None:
+            spare.remove(count)
+            notes.append(f"took the counts from the column {quoted([sheet.name(count)])}")
+        elif options.layout == "long":
+            raise InputError(f"name the column that holds the counts with {flag('count')}")
+    if lacking:
+        useful = spare if len(spare) == len(lacking) else _variables(sheet, spare)
+        if len(useful) != len(lacking):
+            raise InputError(_choice_needed(sheet, count))
+        if ignored := [sheet.name(at) for at in spare if at not in useful and sheet.names[at]]:
+            notes.append(f"ignored the columns that do not classify: {quoted(ignored)}")
+        given.update(zip(lacking, useful, strict=True))
+    factors = [given[name] for name in ("rows", "columns", "by") if name in given]
+    guessed = lacking and count is None and options.layout is None
+    if guessed and any(len(set(sheet.columns[at])) == sheet.height for at in factors):
+        raise InputError(_choice_needed(sheet, count))
+    if options.header is None and not sheet.from_frame:
+        _check_header(sheet, factors, count)
+    return Fields(factors, count, tuple(notes))
+
+
+def _variables(sheet: Sheet, columns: Sequence[int]) -> list[int]:
+    """The columns that are neither constant nor different on every line, as row numbers are."""
+    fewest = 1 if sheet.partial else 2  # the start of a sorted file shows only one level
+    sizes = {at: len(set(sheet.columns[at]) - {""}) for at in columns}
+    unnamed = [at for at in columns if any(sheet.names) and not sheet.names[at]]
+    return [
+        at
+        for at in columns
+        if fewest <= sizes[at] < sheet.height and (at not in unnamed or _repeats(sheet.columns[at]))
+    ]
+
+
+def _find_count(
+    sheet: Sheet, options: Options, given: dict[str, int], spare: list[int]
+) -> int | None:
+    if (named := named_count(sheet, list(given.values()))) is not None:
+        return named
+    chosen = "rows" in given and "columns" in given
+    if chosen and sheet.from_frame and options.layout is None:
+        return None
+    numeric = [at for at in spare if is_numeric(sheet.columns[at]) and any(sheet.columns[at])]
+    variables = _variables(sheet, range(len(sheet.columns)))
+    for at in reversed(numeric[-20:]):
+        suggestive = _MAYBE_COUNT_NAME.fullmatch(sheet.names[at])
+        if not suggestive and (
+            _ID_NAME.fullmatch(sheet.names[at]) or is_serial(sheet.columns[at], 5)
+        ):
+            continue
+        if any(sheet.names) and not sheet.names[at]:
+            continue
+        others = [sheet.columns[other] for other in variables if other != at]
+        crossed = bool(others) and _crossed(others)
+        alone = sum(bool(sheet.names[other]) or not any(sheet.names) for other in numeric) == 1
+        if (crossed and (suggestive or (alone and not chosen))) or (alone and options.layout):
+            return at
+        if crossed or (suggestive and (not chosen or sheet.names[at] in "nN")):
+            raise InputError(
+                f"the column {quoted([sheet.name(at)])} may hold counts; pass "
+                f"{flag('count', sheet.name(at))} if so, or {flag('layout', 'records')} to count "
+                f"each {sheet.unit} once" + ("" if chosen else f". {_CHOOSE} choose the variables")
+            )
+    return None
+
+
+def _choice_needed(sheet: Sheet, count: int | None) -> str:
+    names = quoted((sheet.name(at) for at in range(len(sheet.names)) if at != count), 30)
+    first = quoted(column[0] for column in sheet.columns)
+    return (
+        f"this is not a grid of counts with one column of distinct labels ({sheet.unit} "
+        f"{sheet.numbers[0]} holds {first}), and which two variables to cross is not clear; choose "
+        f"them from {names} with {_CHOOSE}, or pass {flag('layout', 'grid')}"
+    )
+
+
+def _check_header(sheet: Sheet, factors: list[int], count: int | None) -> None:
+    """With text in every column, only the values tell a header from a record or a title."""
+    columns = [sheet.columns[at] for at in factors]
+    answer = f"pass {flag('header', True)} if the first {sheet.unit} names the columns"
+    if count is None and not any(sheet.names):
+        raise InputError(f"no header was found; {answer}, or {flag('header', False)} if not")
+    for at, column in zip(factors, columns, strict=True):
+        if sheet.names[at] and sheet.names[at] in column:
+            raise InputError(
+                f"{sheet.place(column.index(sheet.names[at]), at)} repeats the name of its column; "
+                f"pass {flag('header', False)} if there is no header, or remove a repeated header. "
+                f"If it is a true value, {answer}"
+            )
+    if all(
+        column.count(column[0]) == 1 and sheet.height > 8 * levels(column) for column in columns
+    ):
+        raise InputError(
+            f"{sheet.unit} {sheet.numbers[0]} holds {quoted(column[0] for column in columns)}, "
+            f"found nowhere else; pass {flag('skip', sheet.numbers[0] - 1)} if that is the header, "
+            f"or {flag('header', True)} if it is a record"
+        )

@@ -1,0 +1,77 @@
+"""The options that settle what a file leaves open, and how messages spell them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from crosstally.errors import InputError, check_choice, check_whole
+from crosstally.io.cells import as_text
+
+_CHOICES = {
+    "layout": ("grid", "long", "records"),
+    "totals": ("none", "row", "column", "both"),
+    "blank": ("zero", "structural"),
+    "case": ("merge", "keep"),
+    "decimal": (".", ","),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of ``read``, which documents them. None means "tell from the data, or ask"."""
+
+    rows: object = None
+    columns: object = None
+    count: object = None
+    by: object = None
+    layout: str | None = None
+    header: bool | None = None
+    row_labels: bool | None = None
+    totals: str | None = None
+    blank: str | None = None
+    structural_zeros: Any = None
+    exclude: Any = None
+    fractional: bool = False
+    missing: object = None
+    literal: object = None
+    keep_missing: bool = False
+    case: str | None = None
+    sheet: str | int | None = None
+    skip: int = 0
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        check_whole("skip", self.skip, minimum=0)
+
+    def refuse(self, names: str, source: str) -> None:
+        """Refuse those of the named options that were given, since they mean nothing here."""
+        for name in names.split():
+            if getattr(self, name) is not getattr(Options, name):
+                raise InputError(f"{flag(name)} does not apply to {source}")
+
+
+def flag(name: str, value: object = None) -> str:
+    """An option as both kinds of user write it: ``--blank zero (blank='zero')``."""
+    dashed = name.replace("_", "-")
+    if value is None:
+        return f"--{dashed} ({name}=)"
+    if isinstance(value, bool):
+        return f"--{'' if value else 'no-'}{dashed} ({name}={value})"
+    words = value if isinstance(value, list) else [value]
+    typed = ",".join(map(str, words))
+    typed = f'"{typed}"' if set(typed) & set(" <>#()") else typed
+    return f"--{dashed} {typed} ({name}={value!r})"
+
+
+def texts_of(values: object) -> set[str]:
+    """An option that takes one value or several, as the texts that cells are compared with."""
+    if values is None:
+        return set()
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return set(map(as_text, values))
+    return {as_text(values)}

@@ -1,0 +1,255 @@
+"""Finding the table among lines of cells: its titles, header, body and footnotes."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from crosstally.errors import InputError
+from crosstally.io.cells import any_number, as_text, is_gap, is_number, is_numeric, is_total, quoted
+from crosstally.io.options import Options, flag
+from crosstally.text import plural
+
+_CAPTION = re.compile(r"#|table\b|[*\u2020\u2021]|(sources?|notes?)\b", re.I)
+_FOOTNOTE = re.compile(r"# |(sources?|notes?)[:.]", re.I)
+
+
+class Line(NamedTuple):
+    number: int  # from 1, as an editor or a spreadsheet shows it
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return list(filter(None, self.cells))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """A rectangle of text with its header. Every source is brought into this form."""
+
+    names: list[str]  # the header; empty texts where there is none
+    columns: list[tuple[str, ...]]
+    numbers: Sequence[int]  # of the lines
+    positions: Sequence[int]  # of the columns in the source, from 0
+    width: int = 0  # of the lines of the source, with their empty columns
+    unit: str = "line"
+    above: Sequence[list[str]] = ()  # the lines over the header, which may group its names
+    delimiter: str = ""
+    partial: bool = False  # only the first lines of a long source
+    from_frame: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def height(self) -> int:
+        return len(self.numbers)
+
+    def name(self, column: int) -> str:
+        return self.names[column] or str(self.positions[column] + 1)
+
+    def place(self, line: int, column: int) -> str:
+        return f"{self.unit} {self.numbers[line]}, column {self.name(column)}"
+
+    def select(self, lines: Sequence[int], note: str = "") -> "Sheet":
+        return dataclasses.replace(
+            self,
+            columns=[tuple(map(column.__getitem__, lines)) for column in self.columns],
+            numbers=[self.numbers[line] for line in lines],
+            notes=(*self.notes, note) if note else self.notes,
+        )
+
+
+def find_table(
+    source: Iterable[Line], options: Options, *, delimiter: str = "", partial: bool = False
+) -> Sheet:
+    """The table in the lines of a text file, or of a worksheet if there is no ``delimiter``."""
+    unit = "line" if delimiter else "row"
+    lines = [line for line in source if any(line.cells)]
+    model, positions = _shape(lines)
+    start = _first_line(lines, model, positions)
+    titles, lines = lines[:start], lines[start:]
+    footnotes = [] if partial else _pop_footnotes(lines, positions)
+    notes = []
+    if len(lines[0].cells) == positions[-1] and _lacks_corner(lines, options):
+        lines[0] = Line(lines[0].number, ["", *lines[0].cells])
+        notes.append("the header is one cell short, so the first column is taken to have no name")
+
+    def cells(line: Line) -> list[str]:
+        return [line.cells[at] if at < len(line.cells) else "" for at in positions]
+
+    header = None
+    if _starts_with_header([cells(line) for line in lines[:200]], lines[0].number, options, unit):
+        header = lines.pop(0)
+    elif options.header is None and titles and _is_tabular(titles[-1]):
+        header = titles.pop()
+    if not lines:
+        raise InputError("there is a header, but no data below it")
+    # pandas prints the name of the row variable alone on the line below the header.
+    below = lines[1:] if delimiter == " " and len(lines[0].cells) == 1 else lines
+    for line in [header, *below] if header else below:
+        if len(line.cells) <= positions[-1] or any(line.cells[len(model.cells) :]):
+            raise InputError(_ragged(line, model, delimiter))
+    if aside := [" ".join(line.filled) for line in titles + footnotes]:
+        notes.append(f"set aside {plural(len(aside), unit)} around the table: {quoted(aside, 4)}")
+    return Sheet(
+        names=cells(header) if header else [""] * len(positions),
+        columns=list(zip(*map(cells, lines), strict=True)),
+        numbers=[line.number for line in lines],
+        positions=positions,
+        width=len(model.cells),
+        unit=unit,
+        above=[cells(line) for line in titles if header and line.number >= header.number - 2],
+        delimiter=delimiter,
+        partial=partial,
+        notes=tuple(notes),
+    )
+
+
+def _shape(lines: list[Line]) -> tuple[Line, list[int]]:
+    """A line of the usual length, and the positions of the columns that hold something."""
+    if not lines:
+        raise InputError("the file is empty")
+    wide = [line for line in lines if len(line.cells) - line.cells.count("") > 1]
+    if not wide:
+        raise InputError(
+            f"found only one column, which starts with {quoted(lines[0].filled)}; a table needs "
+            f"two or more. If its cells are separated in another way, see {flag('delimiter')}"
+        )
+    wide = [line for line in wide if _is_tabular(line)] or wide
+    lengths = Counter(len(line.cells) for line in wide)
+    width = max(lengths, key=lambda length: (lengths[length], length))
+    usual = [line for line in wide if len(line.cells) == width]
+    columns = zip(*(line.cells for line in usual), strict=True)
+    used = {at for at, column in enumerate(columns) if any(column)}
+    for line in wide:
+        if len(line.cells) != width:
+            used.update(at for at, cell in enumerate(line.cells[:width]) if cell)
+    return usual[0], sorted(used)
+
+
+def _is_tabular(line: Line) -> bool:
+    filled = line.filled
+    return len(filled) > 1 and (not _CAPTION.match(filled[0]) or all(map(is_number, filled[1:])))
+
+
+def _first_line(lines: list[Line], model: Line, positions: list[int]) -> int:
+    """Where the table starts: at a line with two numbers, or with a name for every column."""
+    for index, line in enumerate(lines):
+        filled = line.filled
+        if sum(map(is_number, filled)) > 1 and _is_tabular(line):
+            return index
+        if len(filled) < 2 or any(line.cells[len(model.cells) :]):
+            continue
+        lacking = [at for at in positions if at >= len(line.cells) or not line.cells[at]]
+        if lacking in ([], positions[:1]):
+            return index
+        if lacking == positions[-1:] and _has_number(lines[index + 1 : index + 2]):
+            return index
+    return lines.index(model)
+
+
+def _has_number(lines: list[Line]) -> bool:
+    return any(is_number(cell) for line in lines for cell in line.cells)
+
+
+def _lacks_corner(lines: list[Line], options: Options) -> bool:
+    """Whether a short first line is a header as R writes it, with nothing over the row labels."""
+    if options.header is not None:
+        return options.header
+    over_labels = len(lines) > 1 and not is_number(lines[1].cells[0])
+    return are_labels(lines[0].cells) is True or (over_labels and is_number(lines[0].cells[0]))
+
+
+def _pop_footnotes(lines: list[Line], positions: list[int]) -> list[Line]:
+    footnotes: list[Line] = []
+    while len(lines) > 1:
+        first, *rest = lines[-1].filled
+        if not rest:
+            # A record with one value missing is no footnote.
+            at = lines[-1].cells.index(first)
+            known = any(line.cells[at : at + 1] == [first] for line in lines[:1000][:-1])
+            is_footnote = not (known or is_number(first) or at > positions[0])
+        elif len(rest) + 1 == len(positions):
+            is_footnote = bool(_FOOTNOTE.match(first))
+        else:
+            prose = len(lines[-1].cells) != len(lines[0].cells) and not _has_number(lines[-1:])
+            is_footnote = not _is_tabular(lines[-1]) or (prose and _has_number(lines[1:2]))
+        if not is_footnote:
+            break
+        footnotes.append(lines.pop())
+    return footnotes[::-1]
+
+
+def _ragged(line: Line, model: Line, delimiter: str) -> str:
+    advice = "give every line the same number of cells, and quote labels that hold the separator"
+    if line.number < model.number:
+        advice += f". If it is a title, pass {flag('skip', line.number)}"
+    return (
+        f"line {line.number} has {plural(len(line.cells), 'cell')}, but line {model.number} has "
+        f"{len(model.cells)}, with {delimiter!r} as the {flag('delimiter')}; {advice}"
+    )
+
+
+def _starts_with_header(lines: list[list[str]], number: int, options: Options, unit: str) -> bool:
+    if options.header is not None:
+        return options.header
+    first, *body = lines
+    chosen = {as_text(name) for name in (options.rows, options.columns, options.count)}
+    if any(name in first and not is_number(name) for name in chosen - {""}):
+        return True
+    columns = list(zip(*body, strict=True)) or [(cell,) for cell in first]
+    numeric = [is_numeric(column) and not all(map(is_gap, column)) for column in columns]
+    over_numbers = [cell for cell, counts in zip(first, numeric, strict=True) if counts]
+    if not over_numbers:
+        return True
+    verdict = are_labels(over_numbers)
+    if not numeric[0]:
+        if not first[0] and all(numeric[1:]):  # an empty corner
+            return True
+        if verdict is None and len(body) < 2 and all(map(is_number, over_numbers)):
+            return False
+    elif is_number(first[0]) and all(map(is_number, first)):
+        down = list(columns[0])
+        both = is_serial(first[1:], 2) and is_serial(down, 2)
+        unsure = both or is_serial(first, 3 if first[0] == "0" else 4) or is_serial(first[1:], 4)
+        verdict = None if body and (unsure or verdict) else False
+    elif verdict is not True and not is_number(first[0]):
+        # Over a column of numbers, this is a corner only if both sides could be category codes.
+        sides = are_labels(first[1:]), are_labels(columns[0])
+        verdict = None if False in sides else True
+    if verdict is None:
+        odd = next((at for at, cell in enumerate(first) if numeric[at] and not is_number(cell)), -1)
+        fault = f"column {odd + 1} holds {quoted([first[odd]])}, which is not a number, and it "
+        raise InputError(
+            f"{unit} {number} ({quoted(first)}): {fault if odd >= 0 else 'it '}may hold counts, or "
+            f"category codes that label the columns; pass {flag('header', True)} for labels, or "
+            f"{flag('header', False)} for counts. For the first column, likewise, "
+            f"{flag('row_labels', True)} or --no-row-labels"
+        )
+    return verdict
+
+
+def are_labels(cells: Sequence[str]) -> bool | None:
+    """Whether a line of cells holds labels (True), counts (False), or could hold either (None)."""
+    cells = [cell for cell in cells if cell and not is_total(cell)]
+    values = [value for cell in cells if (value := any_number(cell)) is not None]
+    words = [cell for cell in cells if not is_number(cell)]
+    if sum(not is_gap(word) for word in words) > len(values) or not cells:
+        return True
+    steps = {after - before for before, after in pairwise(values)}
+    rising = all(step > 0 for step in steps)
+    if words:  # 0, 1, 2+ and 1, 2, 3, Other
+        ranges = all(
+            re.search(r"\d", word) and re.search(r"[-+<>\u2264\u2265 ]", word) for word in words
+        )
+        return True if (rising and ranges) or (steps == {1} and len(values) > 2) else None
+    if steps in ({1}, {-1}) and min(values) >= 1900 and max(values) <= 2100:
+        return True
+    return None if steps and (rising or steps == {-1}) else False
+
+
+def is_serial(cells: Sequence[str], shortest: int) -> bool:
+    """Whether the cells count up from 0 or 1."""
+    start = any_number(cells[0]) if len(cells) >= shortest else None
+    return start in (0, 1) and all(any_number(cell) == start + at for at, cell in enumerate(cells))
