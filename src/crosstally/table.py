@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosstally.errors import InputError
-from crosstally.text import format_count, format_grid, printable
+from crosstally.text import format_count, format_grid, plural, printable
 
 MAX_TOTAL = 10**15  # sums of counts stay exact in float64
 MAX_CELLS = 25_000_000
@@ -325,7 +325,7 @@ def _rectangle(counts: Any) -> NDArray[Any]:
         lengths = [len(row) if hasattr(row, "__len__") else 1 for row in counts]
         for position, length in enumerate(lengths, start=1):
             if length != lengths[0]:
-                message = f"row {position} has {length} cells, but row 1 has {lengths[0]}"
+                message = f"row {position} has {plural(length, 'cell')}, but row 1 has {lengths[0]}"
                 raise InputError(message) from None
         raise InputError("each cell must hold one number") from None
     if cells.size == 0:
@@ -353,7 +353,7 @@ def _labels(labels: Iterable[object] | None, size: int, side: str) -> tuple[str,
         raise InputError(f"{side}s must be a list of labels; got {labels!r}")
     names = tuple(map(str, labels))
     if len(names) != size:
-        raise InputError(f"there are {len(names)} {side} labels for {size} {side}s")
+        raise InputError(f"got {plural(len(names), side + ' label')} for {plural(size, side)}")
     if len(set(names)) < size:
         raise InputError(f"the {side} label {Counter(names).most_common(1)[0][0]!r} is repeated")
     return names
