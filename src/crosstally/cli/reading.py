@@ -109,7 +109,10 @@ class MarginFlags:
 
         for name in reading.given().keys() - {"structural_zeros"}:
             raise ct.InputError(f"--{name.replace('_', '-')} applies to a file, not to --row-sums")
-        rows, columns = _sums("--row-sums", self.row_sums), _sums("--column-sums", self.column_sums)
+        rows, columns = (
+            parse_numbers("--row-sums", self.row_sums),
+            parse_numbers("--column-sums", self.column_sums),
+        )
         margins = ct.Margins(rows, columns)
         if reading.structural_zeros is None:
             return margins
@@ -117,7 +120,7 @@ class MarginFlags:
         return ct.Margins(rows, columns, structural_zeros=zeros)
 
 
-def _sums(flag: str, text: str) -> list[float]:
+def parse_numbers(flag: str, text: str) -> list[float]:
     try:
         return [float(item) for item in text.replace(",", " ").split()]
     except ValueError:
