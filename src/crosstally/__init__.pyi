@@ -9,8 +9,9 @@ from .errors import TooExpensiveError as TooExpensiveError
 from .inference.effect_sizes import EffectSizes as EffectSizes
 from .inference.effect_sizes import effect_sizes as effect_sizes
 from .inference.independence import independence_test as independence_test
+from .inference.many import IndependenceTests as IndependenceTests
+from .inference.many import independence_tests as independence_tests
 from .inference.outcome import IndependenceTest as IndependenceTest
-from .io.files import read as read
 from .io.reading import crosstab as crosstab
 from .io.reading import example as example
 from .io.reading import read as read

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosstally.errors import InputError
+from crosstally.inference.asymptotic import degrees_of_freedom
 from crosstally.inference.options import Options
 from crosstally.inference.outcome import IndependenceTest
 from crosstally.models.independence import expected_counts
@@ -37,14 +38,12 @@ class Question:
         self.counts, self.zeros, self.scores = counts, zeros, (row_scores, column_scores)
         if zeros is None:
             self.expected = expected_counts(counts)
-            self.df = max(self.shape[0] - 1, 0) * max(self.shape[1] - 1, 0)
+            self.df = int(degrees_of_freedom(counts, self.scores, options))
         else:
             from crosstally.models.quasi_independence import fit_quasi_independence
 
             fit = fit_quasi_independence(counts, zeros)
             self.expected, self.df = fit.expected, fit.df
-        if options.name == "trend" and self.df > 0:
-            self.df = int(all(scores.min() < scores.max() for scores in self.scores))
         fitted = self.expected[self.expected > 0]
         self.min_expected = float(fitted.min()) if len(fitted) else 0.0
         self._check()
