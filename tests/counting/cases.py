@@ -39,3 +39,13 @@ def small_margins(draw, zeros=False):
     if rng.random() < 0.7:  # otherwise there may be no table at all
         table[mask] = 0
     return ct.Margins(table.sum(axis=1), table.sum(axis=0), structural_zeros=mask)
+
+
+def uneven_margins(rng, zeros=False):
+    """Margins that can be counted exactly, with sums that may span many orders of magnitude."""
+    shape = rng.integers(2, 5), rng.integers(3, 7)
+    spread = rng.uniform(0, 4)
+    shares = np.outer(*(rng.lognormal(0, spread, size) for size in shape))
+    mask = rng.random(shape) < 0.2 * zeros
+    table = rng.poisson(shares / shares.sum() * 10 ** rng.uniform(2, 14.5)) * ~mask
+    return ct.Table(table, structural_zeros=mask).margins

@@ -1,46 +1,161 @@
 """``count``: check the options, and choose a method."""
 
-import math
+import dataclasses
 from concurrent.futures import Executor
+from typing import Any
 
-from crosstally.counting.exact import cheapest_plan
+from crosstally.counting.analytic import FORMULAS, analytic_count
+from crosstally.counting.exact import exact_plan, plan_blocks
+from crosstally.counting.importance import importance_count, importance_seconds
 from crosstally.counting.result import Count, exact_count
-from crosstally.errors import TooExpensiveError, check_choice
+from crosstally.errors import (
+    InputError,
+    NotConvergedError,
+    check_choice,
+    check_fraction,
+)
 from crosstally.lattice.blocks import split
-from crosstally.lattice.formulas import log_count_estimate
 from crosstally.run import Progress, Rng, Run
-from crosstally.table import MarginsLike, as_margins
+from crosstally.table import Margins, MarginsLike, as_margins
+
+_REL_ERROR, _CONFIDENCE = 0.05, 0.95
+_OPTIONS = {
+    "auto": ("rel_error", "confidence"),
+    "exact": (),
+    "fpras": ("rel_error", "confidence", "epsilon", "delta", "sampler"),
+    "importance": ("rel_error", "confidence"),
+    "analytic": ("formula",),
+}
+# The estimated seconds of one core that "auto" spends at the default accuracy.
+_AUTO_EXACT_SECONDS = 0.5
+_AUTO_SAMPLING_SECONDS = 0.8
 
 
 def count(
     margins: MarginsLike,
     *,
     method: str = "auto",
+    rel_error: float = _REL_ERROR,
+    confidence: float = _CONFIDENCE,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    sampler: str | None = None,
+    formula: str | None = None,
     rng: Rng = None,
     workers: int | None = None,
     executor: Executor | None = None,
     time_limit: float | None = None,
     progress: Progress = False,
 ) -> Count:
-    """Count the tables of whole numbers that have these margins."""
-    check_choice("method", method, ("auto", "exact"))
-    run = Run(rng, workers, executor, time_limit, progress)
-    blocks = split(as_margins(margins), run)
-    if blocks is None:
-        return exact_count(0, "a search for one table")
-    plans = [cheapest_plan(block, 0.5 if method == "auto" else 1800) for block in blocks]
-    if all(plans):
-        found = [plan for plan in plans if plan]
-        names = " and ".join(dict.fromkeys(plan.algorithm for plan in found))
-        return exact_count(math.prod(plan.count(run) for plan in found), names or "inspection")
-    if method == "exact" or any(block.structural_zeros is not None for block in blocks):
-        raise TooExpensiveError("an exact count of these tables is out of reach")
-    log10 = sum(log_count_estimate(block.rows, block.columns) for block in blocks) / math.log(10)
-    return Count(
-        method="analytic",
-        guarantee="approximate",
-        log10=log10,
-        interval=None,
-        algorithm="a formula",
-        reason="An exact count would take too long.",
+    """Count the tables of whole numbers that have given row sums and column sums.
+
+    Parameters
+    ----------
+    margins
+        A ``Margins``, or a table whose margins are meant. Structural zeros are respected.
+    method
+        ``"exact"`` gives every digit, or raises ``TooExpensiveError``. ``"fpras"`` is Dyer and
+        Greenhill's scheme, whose error a theorem bounds. ``"importance"`` samples until its
+        interval is narrow enough. ``"analytic"`` is a formula. ``"auto"`` takes the first of
+        exact, importance and analytic that is quick.
+    rel_error, confidence
+        An estimate is to be within a factor ``1 + rel_error`` with probability ``confidence``.
+    epsilon, delta
+        For ``"fpras"``: other names for ``rel_error`` and ``1 - confidence``.
+    sampler
+        For ``"fpras"``: ``"exact"``, ``"heat-bath"``, or ``"auto"``, which prefers exact draws.
+    formula
+        For ``"analytic"``: ``"barvinok-hartigan"`` (the default), ``"effective-columns"``,
+        ``"diaconis-efron"`` or ``"good"``.
+    rng, workers, executor, time_limit, progress
+        The seed, and how the work is run. A seed gives the same result on any workers.
+
+    Examples
+    --------
+    >>> import crosstally as ct
+    >>> ct.count(ct.Margins([220, 215, 93, 64], [108, 286, 71, 127])).value
+    1225914276768514
+
+    References
+    ----------
+    Dyer and Greenhill (2000), Polynomial-time counting and sampling of two-rowed contingency
+    tables. Barvinok and Hartigan (2012), An asymptotic formula for the number of non-negative
+    integer matrices with prescribed row and column sums. Jerdee, Kirkley and Newman (2024),
+    Improved estimates for the number of non-negative integer matrices with given row and column
+    sums.
+    """
+    rel_error = check_fraction("rel_error", rel_error)
+    confidence = check_fraction("confidence", confidence)
+    _check_options(
+        method,
+        rel_error=None if rel_error == _REL_ERROR else rel_error,
+        confidence=None if confidence == _CONFIDENCE else confidence,
+        epsilon=epsilon,
+        delta=delta,
+        sampler=sampler,
+        formula=formula,
     )
+    margins = as_margins(margins)
+    run = Run(rng, workers, executor, time_limit, progress)
+    blocks = split(margins, run)
+    if blocks is None:
+        return exact_count(0, "a maximum flow", "The structural zeros leave no table.")
+    if method == "fpras":
+        from crosstally.counting.fpras import fpras_count
+
+        return fpras_count(
+            margins, epsilon or rel_error, delta or 1 - confidence, sampler or "auto", run
+        )
+    if method == "exact" or not blocks:
+        plan = exact_plan(blocks)
+        return exact_count(plan.count(run), plan.algorithm)
+    if method == "analytic":
+        return analytic_count(blocks, formula, run)
+    if method == "importance":
+        return importance_count(blocks, rel_error, confidence, run)
+    return _count_automatically(blocks, rel_error, confidence, run)
+
+
+def _check_options(method: str, **options: Any) -> None:
+    check_choice("method", method, _OPTIONS)
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if name not in _OPTIONS[method]:
+            users = ", ".join(f'"{other}"' for other, names in _OPTIONS.items() if name in names)
+            raise InputError(f'{name} does not apply to method "{method}"; it is for {users}')
+    for name, other in (("epsilon", "rel_error"), ("delta", "confidence")):
+        if name in given:
+            check_fraction(name, given[name])
+            if other in given:
+                raise InputError(f"give either {name} or {other}, not both")
+    if "sampler" in given:
+        check_choice("sampler", given["sampler"], ("auto", "exact", "heat-bath"))
+    if "formula" in given:
+        check_choice("formula", given["formula"], FORMULAS)
+
+
+def _count_automatically(
+    blocks: list[Margins], rel_error: float, confidence: float, run: Run
+) -> Count:
+    usual = importance_seconds(blocks, _REL_ERROR, _CONFIDENCE)
+    asked = importance_seconds(blocks, rel_error, confidence)
+    can_sample = min(usual, asked) <= _AUTO_SAMPLING_SECONDS
+    # Whoever asks for more than the default accuracy will wait for it.
+    patience = asked if can_sample and asked > usual else 0.0
+    plan, left = plan_blocks(blocks, max(_AUTO_EXACT_SECONDS, patience))
+    if not left:
+        return exact_count(plan.count(run), plan.algorithm, "An exact count is cheap here.")
+    reason = "An exact count would be slow, and so would sampling a table of this size."
+    if can_sample:
+        seconds = max(2 * _AUTO_SAMPLING_SECONDS, 20 * patience)
+        try:
+            found = importance_count(blocks, rel_error, confidence, run, seconds)
+        except NotConvergedError:
+            reason = "An exact count would be slow, and the importance weights were too uneven."
+        else:
+            return _explained(found, "An exact count would be slow, so this is an estimate.")
+    return _explained(analytic_count(blocks, None, run), reason)
+
+
+def _explained(found: Count, reason: str) -> Count:
+    return dataclasses.replace(found, reason=f"{reason} {found.reason}".strip())

@@ -2,45 +2,83 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from crosstally.counting.plan import Plan, count_by_primes
 from crosstally.counting.three_rows import plan_three_rows
+from crosstally.counting.trees import indexing_seconds
 from crosstally.counting.two_rows import plan_dense, plan_sparse
 from crosstally.counting.vertices import plan_vertices
+from crosstally.errors import TooExpensiveError
 from crosstally.lattice import partitions
 from crosstally.lattice.formulas import log_upper_bound
 from crosstally.lattice.modular import prime_count
+from crosstally.run import Run
 from crosstally.table import Margins
 
+_MAX_SECONDS = 1800.0
 _NEGLIGIBLE_SECONDS = 1e-3  # looking further would cost as much as it could save
+
+
+def exact_plan(blocks: list[Margins]) -> Plan:
+    plan, left = plan_blocks(blocks, _MAX_SECONDS)
+    if left:
+        height, width = left[-1].shape
+        raise TooExpensiveError(
+            f"an exact count of these {height} x {width} tables with a total of {left[-1].total:,} "
+            'is out of reach; method "importance" gives an estimate with an interval'
+        )
+    return plan
+
+
+def plan_blocks(blocks: list[Margins], budget: float) -> tuple[Plan, list[Margins]]:
+    """One plan for as many blocks as ``budget`` seconds allow, and the blocks that are left."""
+    budget = min(budget, _MAX_SECONDS)
+    chosen, left = [], []
+    for block in sorted(blocks, key=lambda block: math.prod(block.shape)):
+        if plan := cheapest_plan(block, budget):
+            chosen.append(plan)
+            budget -= plan.seconds
+        else:
+            left.append(block)
+    names = " and ".join(dict.fromkeys(plan.algorithm for plan in chosen)) or "inspection"
+    seconds = sum(plan.seconds for plan in chosen)
+    return Plan(names, seconds, lambda run: math.prod(plan.count(run) for plan in chosen)), left
 
 
 def cheapest_plan(block: Margins, budget: float) -> Plan | None:
     """The plan with the least estimated work, or None if none is within ``budget`` seconds."""
     best = None
-    for plan in plans(block, budget):
-        if plan.seconds <= budget:
+    for planner in planners(block):
+        plan = planner(budget)
+        if plan is not None and plan.seconds <= budget:
             best, budget = plan, plan.seconds
-        if budget < _NEGLIGIBLE_SECONDS:
-            break
+            if budget < _NEGLIGIBLE_SECONDS:
+                break
     return best
 
 
-def plans(block: Margins, budget: float) -> Iterator[Plan]:
-    """Every way to count one of ``blocks.split`` that fits in memory."""
-    if block.shape[0] > block.shape[1]:
-        block = block.transposed()
-    if block.shape == (2, 2):
-        smallest = int(min(*block.rows, *block.columns))
-        yield Plan("the 2x2 formula", 0.0, lambda run: smallest + 1)
-    if len(block.rows) == 2:
-        yield from filter(None, (plan_sparse(block), plan_dense(block)))
-    if vertices := plan_vertices(block, budget):
-        yield vertices
-    if len(block.rows) == 3 and block.structural_zeros is None:
-        yield from filter(None, [plan_three_rows(block)])
-    yield from filter(None, map(_plan_partitions, (block, block.transposed())))
+def planners(block: Margins) -> list[Callable[[float], Plan | None]]:
+    """Every way to count one of ``blocks.split``. Each takes the seconds that it has to beat."""
+    wide = block if block.shape[0] <= block.shape[1] else block.transposed()
+    special: list[Callable[[float], Plan | None]] = []
+    if wide.shape == (2, 2):
+        special.append(lambda _: _plan_two_by_two(wide))
+    if len(wide.rows) == 2:
+        special += [lambda _: plan_sparse(wide), lambda _: plan_dense(wide)]
+    if len(wide.rows) == 3 and wide.structural_zeros is None:
+        special.append(lambda _: plan_three_rows(wide))
+    sweeps = [lambda _: _plan_partitions(wide), lambda _: _plan_partitions(wide.transposed())]
+    vertices = functools.partial(plan_vertices, wide)
+    # Counting the vertices is real work, so on larger tables it waits to see what it has to beat.
+    if indexing_seconds(wide) < _NEGLIGIBLE_SECONDS:
+        return [*special, vertices, *sweeps]
+    return [*special, *sweeps, vertices]
+
+
+def _plan_two_by_two(margins: Margins) -> Plan:
+    smallest = int(min(*margins.rows, *margins.columns))
+    return Plan("the 2x2 formula", 0.0, lambda _: smallest + 1)
 
 
 def _plan_partitions(margins: Margins) -> Plan | None:
@@ -48,8 +86,13 @@ def _plan_partitions(margins: Margins) -> Plan | None:
     if math.isinf(work.states):
         return None
     log_bound, bits = log_upper_bound(margins.rows, margins.columns), partitions.prime_bits(margins)
-    seconds = prime_count(log_bound, bits) * (work.seconds + 3e-4 + margins.total * 2e-7)
-    count = functools.partial(
-        count_by_primes, partitions.count_modulo, margins, log_bound, bits, 8 * work.states
-    )
+    each_prime = work.seconds + 3e-4 + int(margins.columns.max()) * 2e-6
+    seconds = prime_count(log_bound, bits) * each_prime + len(margins.rows) * 30e-6
+
+    def count(run: Run) -> int:
+        lattice = partitions.build_lattice(margins)
+        return count_by_primes(
+            partitions.count_modulo, lattice, log_bound, bits, 8 * work.states, run
+        )
+
     return Plan("dynamic programming over partitions", seconds, count)

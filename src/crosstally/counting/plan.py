@@ -1,15 +1,14 @@
 """What the exact counters share: their offer to the planner, and work that is split by primes."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from crosstally.lattice.modular import combine, primes
 from crosstally.run import Run
-from crosstally.table import Margins
 
 _MEMORY_BYTES = 1.6e9
 
-CountModulo = Callable[[Margins, int], int]
+Problem = TypeVar("Problem")
 
 
 class Plan(NamedTuple):
@@ -19,18 +18,25 @@ class Plan(NamedTuple):
 
 
 def count_by_primes(
-    task: CountModulo, margins: Margins, log_bound: float, bits: int, task_bytes: float, run: Run
+    task: Callable[[Problem, int], int],
+    problem: Problem,
+    log_bound: float,
+    bits: int,
+    task_bytes: float,
+    run: Run,
 ) -> int:
-    """Run ``task(margins, prime)`` for enough primes, and only as many at once as memory allows."""
+    """Run ``task(problem, prime)`` for enough primes, and only as many at once as memory allows."""
     moduli = primes(log_bound, bits)
     pieces = min(len(moduli), max(1, int(_MEMORY_BYTES / task_bytes)))
     groups = [moduli[start::pieces] for start in range(pieces)]
-    residues = run.map(_each_prime, [(task, margins, group) for group in groups], label="primes")
+    residues = run.map(_each_prime, [(task, problem, group) for group in groups], label="primes")
     return combine(
         [residue for group in residues for residue in group],
         [prime for group in groups for prime in group],
     )
 
 
-def _each_prime(task: CountModulo, margins: Margins, moduli: list[int]) -> list[int]:
-    return [task(margins, prime) for prime in moduli]
+def _each_prime(
+    task: Callable[[Problem, int], int], problem: Problem, moduli: list[int]
+) -> list[int]:
+    return [task(problem, prime) for prime in moduli]

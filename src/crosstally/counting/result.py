@@ -106,3 +106,11 @@ def exact_count(value: int, algorithm: str, reason: str = "") -> Count:
         algorithm=algorithm,
         exact_value=value,
     )
+
+
+def estimated_count(log_count: float, log_error: float | None, **fields: Any) -> Count:
+    """From natural logarithms: the estimate, and the distance to either end of its interval."""
+    interval = None
+    if log_error is not None:
+        interval = (log_count - log_error) / math.log(10), (log_count + log_error) / math.log(10)
+    return Count(log10=log_count / math.log(10), interval=interval, **fields)

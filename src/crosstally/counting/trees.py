@@ -9,6 +9,7 @@ That rule looks only at sets of lines. A recursion over sets therefore counts th
 visiting them, and lets any stretch of them be listed on its own.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ class Trees(NamedTuple):
 
 
 def indexing_seconds(margins: Margins) -> float:
-    return float(3.0 ** sum(margins.shape)) * 3e-9
+    lines = sum(margins.shape)
+    return 3.0**lines * 3e-9 if lines <= MAX_LINES else math.inf
 
 
 def index_trees(margins: Margins) -> Trees:

@@ -48,7 +48,7 @@ class _Terms(NamedTuple):
 
 
 def plan_vertices(margins: Margins, budget: float) -> Plan | None:
-    if sum(margins.shape) > MAX_LINES or indexing_seconds(margins) > budget / 2:
+    if indexing_seconds(margins) > max(budget / 30, 1e-3):
         return None
     trees = index_trees(margins)
     dimension = int(allowed_cells(margins).sum()) - sum(margins.shape) + 1

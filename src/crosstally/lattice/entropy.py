@@ -9,11 +9,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaln
 
 from crosstally.errors import NotConvergedError
+from crosstally.run import checkpoint
 from crosstally.table import BoolArray, FloatArray, Margins
 
 _NEWTON_STEPS = 200
+_MAX_SHORT_SIDE = 1000
+_MAX_CELLS = 2_000_000
+_MAX_LINES_IN_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class TypicalTable:
     rates: FloatArray  # infinite at a structural zero
     means: FloatArray  # these have the margins
     entropy: float  # a true upper bound on ln Z
+
+
+def can_fit(margins: Margins) -> bool:
+    """Whether a Newton step takes no more than a fraction of a second."""
+    return min(margins.shape) <= _MAX_SHORT_SIDE and math.prod(margins.shape) <= _MAX_CELLS
 
 
 def typical_table(margins: Margins) -> TypicalTable:
@@ -39,6 +49,7 @@ def typical_table(margins: Margins) -> TypicalTable:
     by_row, by_column = np.log1p(width / rows) / 2, np.log1p(height / columns) / 2
     current = _geometric_cells(rows, columns, zeros, by_row, by_column)
     for _ in range(_NEWTON_STEPS):
+        checkpoint()
         row_excess = current.means.sum(axis=1) - rows
         column_excess = current.means.sum(axis=0) - columns
         row_step, column_step = _Curvature(current.means).solve(row_excess, column_excess)
@@ -63,7 +74,7 @@ def typical_table(margins: Margins) -> TypicalTable:
 def log_barvinok_hartigan(margins: Margins) -> float:
     """The normal approximation to the chance of the margins, with Edgeworth's correction.
 
-    The margins are as for ``typical_table``. Memory grows as the square of the longer side.
+    The margins are as for ``typical_table``.
     """
     height, width = margins.shape
     if min(height, width) < 2:
@@ -71,7 +82,8 @@ def log_barvinok_hartigan(margins: Margins) -> float:
     typical = typical_table(margins if height <= width else margins.transposed())
     curvature = _Curvature(typical.means)
     log_normal = -((height + width - 1) * math.log(2 * math.pi) + curvature.log_determinant()) / 2
-    return typical.entropy + log_normal + _edgeworth_term(typical.means, curvature)
+    correction = _edgeworth_term(typical.means, curvature) + _beyond_edgeworth(typical.means)
+    return typical.entropy + log_normal + correction
 
 
 def _geometric_cells(
@@ -117,6 +129,12 @@ class _Curvature:
         logs = np.log(self.column_variances).sum() + 2 * np.log(self._scale).sum()
         return float(logs + np.linalg.slogdet(self._scaled)[1])
 
+    def cell_diagonal(self) -> FloatArray:
+        """For each cell, the inverse's quadratic form at its row and column."""
+        across = self.row_inverse @ self.shares
+        by_column = 1 / self.column_variances + (self.shares * across).sum(axis=0)
+        return np.asarray(np.diag(self.row_inverse)[:, None] - 2 * across + by_column)
+
     def inverse_blocks(self) -> dict[tuple[int, int], FloatArray]:
         """The inverse, in blocks keyed by side: 0 for the rows and 1 for the columns."""
         across = -self.row_inverse @ self.shares
@@ -125,13 +143,30 @@ class _Curvature:
 
 
 def _edgeworth_term(means: FloatArray, curvature: _Curvature) -> float:
-    blocks = curvature.inverse_blocks()
     variances = means * (1 + means)
     third, fourth = variances * (1 + 2 * means), variances * (1 + 6 * variances)
-    own = np.diag(blocks[0, 0])[:, None] + 2 * blocks[0, 1] + np.diag(blocks[1, 1])
+    own = curvature.cell_diagonal()
     pulls = (third * own).sum(axis=1), (third * own).sum(axis=0)
-    linear = sum(pulls[left] @ block @ pulls[right] for (left, right), block in blocks.items())
-    return float((fourth * own**2).sum() / 8 - linear / 8 - _cubic_form(third, blocks) / 12)
+    linear = sum(map(np.dot, pulls, curvature.solve(*pulls)))
+    if max(means.shape) <= _MAX_LINES_IN_PAIRS:
+        cubic = _cubic_form(third, curvature.inverse_blocks())
+    else:
+        # Only pairs of cells within a line add up to a term that grows with the table.
+        cubic = sum((third.sum(side) ** 2 / variances.sum(side) ** 3).sum() for side in (0, 1))
+    return float((fourth * own**2).sum() / 8 - linear / 8 - cubic / 12)
+
+
+def _beyond_edgeworth(means: FloatArray) -> float:
+    """What Edgeworth's term would miss if each line's sum were negative binomial.
+
+    This is an addition to the published formula. It is 0.002 for a line that holds one count or is
+    ruled by one cell, and a long table can have thousands of those.
+    """
+    sums, squares = (np.append(cells.sum(axis=0), cells.sum(axis=1)) for cells in (means, means**2))
+    shapes = sums**2 / squares
+    sizes = np.minimum([sums + shapes, sums, shapes], 300)
+    stirling = (sizes - 0.5) * np.log(sizes) - sizes + math.log(2 * math.pi) / 2 + 1 / (12 * sizes)
+    return float((gammaln(sizes) - stirling).sum(axis=1) @ [1, -1, -1])
 
 
 def _cubic_form(weights: FloatArray, blocks: dict[tuple[int, int], FloatArray]) -> float:

@@ -12,7 +12,7 @@ from scipy.special import betaln
 from crosstally.lattice.entropy import log_barvinok_hartigan
 from crosstally.table import FloatArray, Margins
 
-_QUICK_LINES = 300
+_QUICK_CELLS = 100_000
 
 
 def log_compositions(total: ArrayLike, parts: ArrayLike) -> FloatArray:
@@ -38,7 +38,7 @@ def log_count_estimate(rows: ArrayLike, columns: ArrayLike) -> float:
     rows, columns = _occupied(rows), _occupied(columns)
     if min(len(rows), len(columns)) < 2:
         return 0.0
-    if max(len(rows), len(columns)) <= _QUICK_LINES:
+    if len(rows) * len(columns) <= _QUICK_CELLS:
         estimate = log_barvinok_hartigan(Margins(rows, columns))
     else:
         estimate = min(log_effective_columns(rows, columns), log_effective_columns(columns, rows))

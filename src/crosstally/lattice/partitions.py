@@ -42,6 +42,8 @@ class Lattice(NamedTuple):
     allowed: BoolArray  # by column and position
     column_at: IntArray  # by a state's total: the column that is being filled,
     filled: IntArray  # and how much it holds
+    states: float
+    lookups: float
 
 
 class Work(NamedTuple):
@@ -52,7 +54,7 @@ class Work(NamedTuple):
     def seconds(self) -> float:
         """The estimated time of one sweep."""
         cache_misses = 1.0 if self.states < 2e6 else 1.4
-        return self.states * (25 + 1.5 * self.lookups) * cache_misses * 1e-9
+        return self.states * (25 + 1.1 * self.lookups) * cache_misses * 1e-9
 
 
 class Weights(NamedTuple):
@@ -99,6 +101,7 @@ def build_lattice(margins: Margins) -> Lattice:
         allowed=np.array(allowed_cells(margins)[order].T, order="C"),
         column_at=np.append(0, column_at),
         filled=np.append(0, np.arange(1, margins.total + 1) - starts[column_at]),
+        **sweep_work(margins)._asdict(),
     )
 
 
@@ -107,12 +110,11 @@ def prime_bits(margins: Margins) -> int:
     return min(MAX_PRIME_BITS, 51 - margins.total.bit_length())
 
 
-def count_modulo(margins: Margins, prime: int) -> int:
+def count_modulo(lattice: Lattice, prime: int) -> int:
     """The number of tables, modulo a prime of ``prime_bits`` bits."""
-    lattice = build_lattice(margins)
     inverses = [centred(pow(held, -1, prime), prime) for held in range(1, lattice.filled.max() + 1)]
     factors = np.array([1, *inverses], dtype=np.float64)[lattice.filled]
-    return int(_sweep(lattice, sweep_work(margins), factors, prime, checkpoint)[-1])
+    return int(_sweep(lattice, factors, prime, checkpoint)[-1])
 
 
 def weights_fit(margins: Margins) -> bool:
@@ -134,7 +136,7 @@ def sweep_weights(
     growth = log_compositions(margins.columns, len(margins.rows))
     factors[np.cumsum(margins.columns)] *= np.exp(-growth)
     factors[0] = math.exp(_LOG_FLOAT_RANGE - growth.max())
-    return Weights(_sweep(lattice, sweep_work(margins), factors, 0, check), factors)
+    return Weights(_sweep(lattice, factors, 0, check), factors)
 
 
 def walk_back(lattice: Lattice, weights: Weights, streams: Streams, size: int) -> IntArray:
@@ -171,13 +173,13 @@ def _states_after(caps: IntArray, class_end: IntArray) -> tuple[float, list[Floa
 
 
 def _sweep(
-    lattice: Lattice, work: Work, factors: FloatArray, prime: int, check: Callable[[], None]
+    lattice: Lattice, factors: FloatArray, prime: int, check: Callable[[], None]
 ) -> FloatArray:
-    values = np.empty(int(work.states))
+    values = np.empty(int(lattice.states))
     values[0] = factors[0]
     parts = np.zeros(len(lattice.caps), dtype=np.int64)
     run_end, drop = np.zeros((2, len(lattice.drops)), dtype=np.int64)
-    stride = max(1, int(_LOOKUPS_A_CALL / (20 + work.lookups)))
+    stride = max(1, int(_LOOKUPS_A_CALL / (20 + lattice.lookups)))
     for start in range(1, len(values), stride):
         check()
         stop = min(start + stride, len(values))
