@@ -1,0 +1,121 @@
+"""Which counts of a cell leave a table some way to stay out of the tail.
+
+The bound fills the cell's column exactly, and lets each row spread what it then has left over the
+later columns as it likes. That is a sum of convex functions under one constraint, so moving one
+unit at a time finds its minimum, and the counts that keep it below a limit form an interval.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from crosstally.inference.exact.terms import Records, Terms, value_at
+from crosstally.jit import inline, kernel
+from crosstally.table import FloatArray, IntArray
+
+# One row's part in the current column. The origins are those of its two curves.
+SHARE = np.dtype(
+    [(name, "i8") for name in ("low", "high", "best", "count", "cell", "rest")] + [("step", "f8")]
+)
+
+
+@inline
+def row_cost(values: FloatArray, share: Any, count: int) -> float:
+    """The term of a row's cell with this count, plus the least that the row adds after it."""
+    cell, rest = np.uint64(share["cell"] + count), np.uint64(share["rest"] - count)
+    return values[cell] + values[rest]  # type: ignore[no-any-return]
+
+
+@inline
+def _step_cost(values: FloatArray, share: Any, count: int, step: int) -> float:
+    if share["low"] <= count + step <= share["high"]:
+        return row_cost(values, share, count + step) - row_cost(values, share, count)
+    return math.inf
+
+
+@kernel
+def least_ahead(terms: Terms, state: IntArray, row: int, column: int, shares: Records) -> float:
+    """Bound the sum of the unfilled cells' terms, and leave in ``shares`` the best counts."""
+    values, rows = terms.values, len(shares)
+    wanted, pool = state[rows], 0
+    for k in range(row, rows):
+        pool += state[k]
+    fraction = wanted / pool
+    for k in range(row, rows):
+        share, cell, rest = shares[k], terms.cell[column, k], terms.rest[column, k]
+        share["low"] = max(cell["low"], state[k] - rest["high"])
+        share["high"] = min(cell["high"], state[k] - rest["low"])
+        if share["low"] > share["high"]:
+            return math.inf
+        share["cell"], share["rest"] = cell["origin"], rest["origin"] + state[k]
+        guess = int(state[k] * fraction + 0.5) if pool else 0
+        share["best"] = min(max(guess, share["low"]), share["high"])
+        wanted -= share["best"]
+    while True:
+        up, down, gainer, loser = math.inf, math.inf, row, row
+        for k in range(row, rows):
+            cost = _step_cost(values, shares[k], shares[k]["best"], 1)
+            if cost < up:
+                up, gainer = cost, k
+            cost = _step_cost(values, shares[k], shares[k]["best"], -1)
+            if cost < down:
+                down, loser = cost, k
+        if wanted == 0 and (up + down >= 0.0 or gainer == loser):
+            break
+        if (wanted > 0 and up == math.inf) or (wanted < 0 and down == math.inf):
+            return math.inf
+        gain, loss = wanted >= 0, wanted <= 0
+        shares[gainer]["best"] += gain
+        shares[loser]["best"] -= loss
+        wanted += loss - gain
+    least = 0.0
+    for k in range(row, rows):
+        least += row_cost(values, shares[k], shares[k]["best"])
+    # In the last two columns a row is filled at one go, so the rows above are complete.
+    if column < len(terms.columns) - 2:
+        for k in range(row):
+            least += value_at(values, terms.rest[column, k], state[k])
+    return least
+
+
+@kernel
+def farthest_count(values: FloatArray, shares: Records, row: int, step: int, room: float) -> int:
+    """Going from the best count by ``step``, the last that raises the bound by under ``room``."""
+    own, rows = shares[row], len(shares)
+    count: int = own["best"]
+    if row == rows - 2:
+        return _farthest_of_two(values, own, shares[row + 1], step, room)
+    for k in range(row + 1, rows):
+        shares[k]["count"] = shares[k]["best"]
+        shares[k]["step"] = _step_cost(values, shares[k], shares[k]["best"], -step)
+    while True:
+        cheapest = row + 1
+        for k in range(row + 2, rows):
+            if shares[k]["step"] < shares[cheapest]["step"]:
+                cheapest = k
+        other = shares[cheapest]
+        room -= _step_cost(values, own, count, step) + other["step"]
+        if not room > 0.0:
+            return count
+        count += step
+        other["count"] -= step
+        other["step"] = _step_cost(values, other, other["count"], -step)
+
+
+@inline
+def _farthest_of_two(values: FloatArray, own: Any, other: Any, step: int, room: float) -> int:
+    """With two rows the count settles the column, so the distance can be bisected."""
+    x: int = own["best"]
+    y = other["best"]
+    limit = row_cost(values, own, x) + row_cost(values, other, y) + room
+    if step > 0:
+        span = min(own["high"] - x, y - other["low"]) + 1
+    else:
+        span = min(x - own["low"], other["high"] - y) + 1
+    while span > 1:
+        move = step * (span >> 1)
+        span -= span >> 1
+        move *= row_cost(values, own, x + move) + row_cost(values, other, y - move) < limit
+        x, y = x + move, y - move
+    return x
