@@ -20,7 +20,7 @@ from tests.naive import HAIR_EYE
         ((2, 2), {"correction": True, "alternative": "less"}),
         ((3, 4), {"statistic": "g", "method": "asymptotic"}),
         ((3, 2), {"statistic": "trend", "method": "asymptotic", "row_scores": [0, 1, 1]}),
-        ((1, 3), {"statistic": "fisher"}),
+        ((2, 3), {"statistic": "fisher"}),
     ],
 )
 def test_a_stack_gives_what_single_tests_give(shape, options):

@@ -172,7 +172,16 @@ def _exact(question: Question, run: Run, cheap: bool) -> IndependenceTest:
         )
         statistic, log_pvalue = float(statistics[0]), float(logs[0])
     else:
-        raise TooExpensiveError("use method 'monte-carlo'")
+        from crosstally.inference.exact.engine import CHEAP_WORK, DEFAULT_WORK, exact_log_pvalue
+
+        statistic = question.observed
+        log_pvalue = exact_log_pvalue(
+            question.counts,
+            question.statistic,
+            run,
+            alternative=question.options.alternative,
+            max_work=CHEAP_WORK if cheap else DEFAULT_WORK,
+        )
     return question.answer(
         method="exact", guarantee="exact", statistic=statistic, log_pvalue=log_pvalue, stderr=0.0
     )

@@ -15,7 +15,7 @@ from crosstally.errors import InputError, NotConvergedError, TooExpensiveError
 from crosstally.inference.outcome import CONFIDENCE, IndependenceTest
 from crosstally.inference.question import Question
 from crosstally.inference.tilting import Curve, Population
-from crosstally.models.statistics import CUSTOM, FISHER, Statistic, bind_statistic
+from crosstally.models.statistics import CUSTOM, FISHER, Statistic, bind_statistic, listed_terms
 from crosstally.run import Run
 from crosstally.table import FloatArray, Margins
 
@@ -37,13 +37,14 @@ class Effort:
     limit: float  # on the seconds of the smallest run
 
 
-QUICK, THOROUGH = Effort(0.07, 0.4, 0.4), Effort(0.02, 2.5, 30.0)
+QUICK, THOROUGH = Effort(0.1, 0.15, 0.4), Effort(0.025, 2.5, 30.0)
 
 
 @dataclass(frozen=True)
 class Plan:
     curve: Curve
     stages: list[tuple[float, int, float]]  # the rise in tilt, the moves of a table, their reach
+    seconds: float  # estimated, for one table through all the stages
 
 
 def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -> IndependenceTest:
@@ -51,14 +52,11 @@ def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -
     cells, fewest = math.prod(margins.shape), _REPEATS * _SMALLEST_POPULATION
     if draws is not None and draws < fewest:
         raise InputError(f"method 'tail' needs at least {fewest} draws; got {draws}")
-    move_seconds = _move_seconds(margins, statistic)
-    most_moves = effort.limit / (move_seconds * fewest)
-    job = margins, statistic, most_moves, next(run.seeds())
+    job = margins, statistic, effort.limit / fewest, next(run.seeds())
     (plan,) = run.map(_pilot, [job], label="Tail: pilot")
     if draws is None:
-        seconds = move_seconds * (cells + sum(moves for _, moves, _ in plan.stages))
         wanted = (len(plan.stages) + 3) / effort.error**2
-        draws = max(fewest, int(min(wanted, effort.seconds / seconds)))
+        draws = max(fewest, int(min(wanted, effort.seconds / plan.seconds)))
     size = min(draws // _REPEATS, max(_SMALLEST_POPULATION, _POPULATION_CELLS // cells))
     draws -= draws % size
     repeats = run.simulate(
@@ -82,35 +80,40 @@ def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -
     )
 
 
-def _move_seconds(margins: Margins, statistic: Statistic) -> float:
+def _seconds(margins: Margins, statistic: Statistic, moves: float, possible: float) -> float:
+    """The estimated cost of some moves, of which only the possible ones need the statistic."""
     if statistic.kind == CUSTOM:
-        return 3e-7 + 8e-9 * math.prod(margins.shape)
-    return (5e-8 if statistic.kind == FISHER else 7e-8) + (1e-7 if margins.total > 2**19 else 0)
+        return moves * (3e-7 + 1e-8 * math.prod(margins.shape))
+    listed = len(listed_terms(FISHER, margins.rows, margins.columns)) > 0
+    return 2e-8 * moves + (1e-7 if listed else 2.5e-7) * possible
 
 
 def _pilot(
-    margins: Margins, statistic: Statistic, most_moves: float, seed: np.random.SeedSequence
+    margins: Margins, statistic: Statistic, most_seconds: float, seed: np.random.SeedSequence
 ) -> Plan:
     """Choose each stage's tilt by the spread of its weights, and its moves by how they mix."""
     sweep = math.prod(margins.shape)
-    if 20 * sweep > most_moves:
+    seconds = _seconds(margins, statistic, sweep, 0)
+    # Few tails take less than 50 sweeps, so there is no point in starting.
+    if 50 * seconds > most_seconds:
         raise _too_expensive()
     population = Population(margins, statistic, None, _PILOT, seed)
     stages: list[tuple[float, int, float]] = []
     reach = 3.0
     while population.tail_share() < _FINAL_SHARE:
-        if most_moves < 0 or len(stages) == _MOST_STAGES:
+        if seconds > most_seconds or len(stages) == _MOST_STAGES:
             raise _too_expensive()
         rise = _next_rise(population.heights(), max(1.0, population.tilt))
         population.raise_tilt(rise)
         before, sweeps = population.levels(), 0
         while sweeps < 2 or (sweeps < _MOST_SWEEPS and _remembers(before, population.levels())):
-            taken = population.move(sweep, reach)
-            reach = min(max(reach * math.exp(2 * (taken - 0.45)), 1.5), 1e9)
+            possible, taken = population.move(sweep, reach)
+            seconds += _seconds(margins, statistic, sweep, possible / _PILOT)
+            # Longer moves are taken less often; aim at a little under half.
+            reach = min(max(reach * math.exp(2 * (taken / max(possible, 1) - 0.45)), 1.5), 1e9)
             sweeps += 1
         stages.append((rise, sweeps * sweep, reach))
-        most_moves -= sweeps * sweep
-    return Plan(population.curve, stages)
+    return Plan(population.curve, stages, seconds)
 
 
 def _next_rise(heights: FloatArray, most: float) -> float:

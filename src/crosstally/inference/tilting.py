@@ -85,8 +85,8 @@ class Population:
         self.tilt += rise
         return float(rise * heights.max() + math.log(weights[-1] / size))
 
-    def move(self, moves: int, reach: float) -> float:
-        """Try some moves on each table, and return the share of the possible ones that was taken.
+    def move(self, moves: int, reach: float) -> tuple[int, int]:
+        """Try some moves on each table, and return how many were possible and how many taken.
 
         A move shifts a 2x2 block by up to ``reach`` of its standard deviations.
         """
@@ -98,9 +98,9 @@ class Population:
         for start in range(0, len(self.sums), step):
             part = slice(start, start + step)
             tally += self._walk(self.tables[part], self.sums[part], law, moves, reach)
-        return float(tally[1] / max(tally[0], 1))
+        return int(tally[0]), int(tally[1])
 
-    def _move_custom(self, moves: int, reach: float) -> float:
+    def _move_custom(self, moves: int, reach: float) -> tuple[int, int]:
         # Tilted by 1 / P(table), the law is flat: every possible move is taken, and the sums
         # record how far ln P falls. The user's function then judges all the moves at once.
         flat = FISHER, self.expected, 1.0, (_STRAIGHT, 0.0, 1.0, math.inf)
@@ -114,7 +114,7 @@ class Population:
             proposals[refused], sums[refused] = self.tables[refused], self.sums[refused]
             self.tables, self.sums = proposals, sums
             tried, taken = tried + possible, taken + possible - int(refused.sum())
-        return taken / max(tried, 1)
+        return tried, taken
 
     def _walk(
         self,
@@ -152,7 +152,7 @@ def _partners(sums: IntArray) -> IntArray:
 def _level(sums: Any, curve: Curve) -> Any:
     bend, centre, scale, _ = curve
     if bend == _LOGARITHMIC:
-        return np.arcsinh((sums - centre) / scale)
+        return np.copysign(np.log(1.0 + np.abs(sums - centre) / scale), sums - centre)
     return np.abs(sums) if bend == _FOLDED else sums
 
 
