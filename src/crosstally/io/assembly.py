@@ -65,6 +65,7 @@ def assemble(draft: Draft, options: Options) -> Table:
                 f"{flag('blank', 'structural')} if they cannot occur"
             )
         zeros |= blank & (options.blank == "structural")
+    notes += _percent_notes(values)
     return Table(
         values,
         rows=rows,
@@ -75,6 +76,15 @@ def assemble(draft: Draft, options: Options) -> Table:
         column_variable=draft.column_variable,
         notes=notes,
     )
+
+
+def _percent_notes(values: FloatArray) -> list[str]:
+    """Rounded percentages cannot be told from the counts of groups of about 100."""
+    return [
+        f"every {side} adds up to about 100; if the cells are percentages, the tests are invalid"
+        for side, sums in (("row", values.sum(axis=1)), ("column", values.sum(axis=0)))
+        if len(sums) > 1 and (abs(sums - 100) <= 1).all()
+    ]
 
 
 def _positions(size: int) -> list[str]:

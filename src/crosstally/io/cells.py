@@ -40,7 +40,7 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
         whole = math.isfinite(value) and value == math.floor(value)
-        return str(math.floor(value)) if whole else Typed(value)
+        return str(math.floor(value)) if whole else Typed(float(value))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return clean(str(value))
@@ -87,7 +87,9 @@ def is_percent(text: str) -> bool:
 
 def is_numeric(column: Sequence[str]) -> bool:
     """Whether a column is meant to hold numbers, though some of its cells may be faulty."""
-    cells = [cell for cell in column[:1000] if not is_gap(cell)]
+    if "".join(column[:200]).isdecimal():
+        return True
+    cells = [cell for cell in column[:200] if not is_gap(cell)]
     return 2 * sum(is_number(cell) or is_percent(cell) for cell in cells) >= len(cells)
 
 

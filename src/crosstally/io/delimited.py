@@ -1,27 +1,28 @@
-"""Delimited text to lines of cells, and the rest of a long file to batches of records."""
+"""Delimited text to lines of cells."""
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import TextIO
 
 import charset_normalizer
-import numpy as np
 
 from crosstally.errors import InputError
 from crosstally.io.cells import BLANKS, clean, is_number
 from crosstally.io.options import Options, flag
-from crosstally.io.records import Batch
 from crosstally.io.sheet import Line
 
-HEAD_SIZE = 1 << 18  # characters that settle the layout; polars counts the records after them
-BLOCK_SIZE = 1 << 23
+HEAD_SIZE = 1 << 15  # the characters that settle the layout of a long file
+LONG_SIZE = 1 << 18  # from here on, polars repays the time that it takes to import
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first: almost any bytes pass as cp1252
 _DELIMITERS = "\t;|, "  # in order of preference, since labels and numbers may hold the later ones
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 # Code fences, Excel's separator hint, and the rules of Markdown and plain-text tables.
-_DECORATION = re.compile(r"^(?:```.*|sep=.|\|[-:|]+|(?=.*(?:---|===))[-=+:| ]+)$", re.M)
+_DECORATION = re.compile(r"^(?:```.*|sep=.|\|[-:|]+|(?=[-=+:| ]*(?:---|===))[-=+:| ]+)$", re.M)
 
 
 def open_text(stream: io.BufferedReader, options: Options) -> tuple[TextIO, list[str]]:
@@ -30,13 +31,11 @@ def open_text(stream: io.BufferedReader, options: Options) -> tuple[TextIO, list
     if encoding is None:
         start = stream.peek()
         # Cut a long file between lines, at an even length for the sake of UTF-16.
-        sample = start if len(start) < HEAD_SIZE else start[: start.rfind(b"\n") & ~1]
-        match = charset_normalizer.from_bytes(
-            sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-        ).best()
-        if match is None:
+        sample = start if len(start) < LONG_SIZE else start[: start.rfind(b"\n") & ~1]
+        matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+        if not matches:
             raise InputError(f"this is not text in UTF-8, UTF-16 or cp1252; see {flag('encoding')}")
-        encoding = match.encoding
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
         if encoding == "cp1252":
             notes.append(
                 f"read as Western text (cp1252); if labels look wrong, see {flag('encoding')}"
@@ -50,7 +49,7 @@ def open_text(stream: io.BufferedReader, options: Options) -> tuple[TextIO, list
 def read_block(stream: TextIO, size: int) -> str:
     """About ``size`` characters and some lines more, ending outside any quoted cell."""
     block = stream.read(size) + "".join(islice(stream, 20))
-    if block.count('"') % 2:
+    if '"' in block and block.count('"') % 2:
         for line in islice(stream, 1000):
             block += line
             if line.count('"') % 2:
@@ -88,10 +87,10 @@ def split_lines(text: str, delimiter: str, first: int) -> Iterator[Line]:
     if delimiter == "|":
         text = re.sub(r"\*\*([^|\n]+?)\*\*", r"\1", text)  # Markdown's bold
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = first
+    number, cleaned = first, functools.cache(clean)
     try:
         for cells in reader:
-            cells = list(map(clean, cells))
+            cells = list(map(cleaned, cells))
             yield Line(number, _join_label(cells) if delimiter == " " else cells)
             number = first + reader.line_num
     except csv.Error as error:
@@ -106,41 +105,3 @@ def _join_label(words: list[str]) -> list[str]:
     if start > 1 and len(words) - start > 1 and not any(map(is_number, words[:start])):
         return [" ".join(words[:start]), *words[start:]]
     return words
-
-
-def is_plain(text: str, delimiter: str) -> bool:
-    """Whether polars splits such text as ``split_lines`` does."""
-    return delimiter in ",;\t" and f'{delimiter} "' not in text
-
-
-def later_batches(
-    block: str, stream: TextIO, delimiter: str, width: int, used: list[int], first: int
-) -> Iterator[Batch]:
-    """Count the records of ``block`` and of the rest of the stream, in flat memory."""
-    import polars as pl
-
-    schema = {str(at): pl.String for at in range(width)}
-    keys = [str(at) for at in used]
-    for text in chain([block], iter(lambda: read_block(stream, BLOCK_SIZE), "")):
-        last = first + text.count("\n")
-        try:
-            frame = pl.read_csv(
-                (delimiter.join(schema) + "\n" + text).encode(), separator=delimiter, schema=schema
-            )
-        except pl.exceptions.PolarsError as error:
-            raise InputError(
-                f"one of lines {first:,} to {last:,} has more than {width} cells, or an unmatched "
-                f"quotation mark ({str(error).splitlines()[0]})"
-            ) from None
-        groups = (
-            frame.lazy()
-            .with_row_index("line", first)
-            .filter(pl.any_horizontal(pl.col(*schema).is_not_null()))
-            .group_by(keys)
-            .agg(pl.col("line").min(), pl.len())
-            .sort("line")
-            .collect()
-        )
-        repeats = groups["len"].to_numpy().astype(np.int64)
-        yield Batch([groups[key].to_list() for key in keys], groups["line"].to_list(), repeats)
-        first = last

@@ -37,7 +37,7 @@ def file_tables(path: str, options: Options) -> dict[str, Table]:
 
 def _open(path: str) -> io.BufferedReader:
     source = _FullReads(sys.stdin.buffer) if path == "-" else _FullReads(open(path, "rb"), True)  # noqa: SIM115
-    return io.BufferedReader(source, 4 * delimited.HEAD_SIZE)
+    return io.BufferedReader(source, 4 * delimited.LONG_SIZE)
 
 
 class _FullReads(io.RawIOBase):
@@ -84,7 +84,7 @@ def _read_text(source: io.BufferedReader, path: str, options: Options) -> dict[s
     stream, notes = delimited.open_text(source, options)
     first = 1 + sum(1 for _ in islice(stream, int(options.skip)))
     head = delimited.read_block(stream, delimited.HEAD_SIZE).removeprefix("\ufeff")
-    block = delimited.read_block(stream, delimited.HEAD_SIZE)
+    block = delimited.read_block(stream, delimited.LONG_SIZE)
     delimiter = delimited.find_delimiter(head, options)
 
     def sheet_of(text: str, partial: bool) -> Sheet:
@@ -92,14 +92,16 @@ def _read_text(source: io.BufferedReader, path: str, options: Options) -> dict[s
         sheet = find_table(lines, options, delimiter=delimiter, partial=partial)
         return dataclasses.replace(sheet, notes=(*notes, *sheet.notes))
 
-    if block and delimited.is_plain(head, delimiter):
+    # polars neither joins runs of spaces nor allows one before a quoted cell.
+    plain = delimiter in ",;\t" and f'{delimiter} "' not in head + block
+    if plain and len(block) >= delimited.LONG_SIZE:
         sheet = sheet_of(head, partial=True)
         if not is_grid(without_percent_lines(sheet), options):
+            from crosstally.io.bulk import count_records
+
             fields = choose_fields(sheet, options)
-            used = [sheet.positions[at] for at in fields.used]
-            start = first + head.count("\n")
-            later = delimited.later_batches(block, stream, delimiter, sheet.width, used, start)
-            return _record_tables(sheet, fields, later, options)
+            later = count_records(block, stream, first + head.count("\n"), sheet, fields)
+            return _record_tables(sheet, fields, [later], options)
     text = (
         head
         + block

@@ -42,15 +42,16 @@ def frame_tables(
     frame = _as_frame(native)
     if 0 in frame.shape:
         raise InputError("the table is empty")
-    chosen = any(name is not None for name in (options.columns, options.count, options.by))
-    index = nw.maybe_get_index(frame)
-    if index is not None and not chosen and _is_labelled_grid(frame, index, options):
-        return {"": _indexed_table(frame, index, options)}
-    if index is not None and any(
-        name is not None and name not in frame.columns for name in index.names
-    ):
-        frame = _as_frame(frame.to_native().reset_index())
-    sheet = _as_sheet(frame, _HEAD_ROWS)
+    if (index := nw.maybe_get_index(frame)) is not None:
+        if _is_indexed_grid(frame, index, options):
+            return {"": _indexed_table(frame.to_native(), options)}
+        names = set(index.names)
+        if not _is_numbering(index) and not (names & set(frame.columns)):
+            frame = _as_frame(
+                frame.to_native().reset_index(names="" if index.names == [None] else None)
+            )
+    named = options.rows is not None and options.columns is not None and options.layout != "long"
+    sheet = _as_sheet(frame, 20 if named else _HEAD_ROWS)
     if is_grid(sheet, options):
         check_shape(*frame.shape)
         return {"": grid_table(_as_sheet(frame, len(frame)) if sheet.partial else sheet, options)}
@@ -76,35 +77,36 @@ def _as_frame(native: Any) -> Frame:
     return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
-def _is_labelled_grid(frame: Frame, index: Any, options: Options) -> bool:
-    """Whether a pandas frame holds only counts, so that any labels are on its axes."""
+def _is_indexed_grid(frame: Frame, index: Any, options: Options) -> bool:
+    """Whether a pandas frame holds only counts, with any labels on its axes."""
     native = frame.to_native()
-    if options.row_labels or options.rows is not None or options.layout in ("long", "records"):
+    named = (options.rows, options.columns, options.count, options.by)
+    if options.row_labels or options.layout in ("long", "records") or set(named) != {None}:
         return False
     if not all(dtype.kind in "iuf" for dtype in native.dtypes):
         return False
-    if index.nlevels > 1 and frame.shape[1] == 1:  # long form, from groupby
-        return False
-    return not _is_default(index) or _is_default(native.columns)
+    if not _is_numbering(index):
+        return index.nlevels == 1 or frame.shape[1] > 1  # else it is long form, from groupby
+    if _is_default(native.columns):
+        return True
+    # Whole numbers in an index without a name are labels, or are left from filtering records.
+    return not _is_default(index) and is_grid(_as_sheet(frame, _HEAD_ROWS), options)
+
+
+def _is_numbering(axis: Any) -> bool:
+    return axis.name is None and axis.dtype.kind == "i"
 
 
 def _is_default(axis: Any) -> bool:
-    """Whether a pandas axis only numbers its lines, perhaps with some filtered out."""
-    return (
-        axis.name is None
-        and axis.dtype.kind == "i"
-        and (type(axis).__name__ == "RangeIndex" or len(axis) > 30)
-    )
+    return _is_numbering(axis) and np.array_equal(axis, np.arange(len(axis)))
 
 
-def _indexed_table(frame: Frame, index: Any, options: Options) -> Table:
+def _indexed_table(frame: Any, options: Options) -> Table:
     options.refuse(RECORD_OPTIONS, "a grid of counts")
     check_shape(*frame.shape)
-    native = frame.to_native()
-    axes = index, native.columns
-    labels = [None if _is_default(axis) else list(map(_axis_label, axis)) for axis in axes]
-    variables = [" / ".join(filter(None, map(as_text, axis.names))) for axis in axes]
-    values = native.to_numpy(dtype=np.float64, na_value=np.nan)
+    labels = [None if _is_default(axis) else list(map(_axis_label, axis)) for axis in frame.axes]
+    variables = [" / ".join(filter(None, map(as_text, axis.names))) for axis in frame.axes]
+    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     return assemble(Draft(values, labels[0], labels[1], variables[0], variables[1]), options)
 
 
@@ -135,11 +137,16 @@ def _as_sheet(frame: Frame, height: int) -> Sheet:
 
 
 def _categories(series: nw.Series[Any]) -> list[str] | None:
-    # Only an Enum declares its categories in polars.
-    declares = series.dtype == nw.Categorical and not series.implementation.is_polars()
-    if declares or series.dtype == nw.Enum:
-        return [as_text(value) for value in series.cat.get_categories().to_list()]
-    return None
+    """The declared categories. In polars only an Enum has them, and a Categorical does not."""
+    if isinstance(series.dtype, nw.Enum):
+        categories = series.dtype.categories
+    elif series.dtype != nw.Categorical or series.implementation.is_polars():
+        return None
+    elif series.implementation.is_pyarrow():
+        categories = series.to_native().combine_chunks().dictionary.to_pylist()
+    else:
+        categories = series.to_native().cat.categories
+    return list(map(as_text, categories))
 
 
 def _batches(columns: list[nw.Series[Any]], factors: int) -> Iterator[Batch]:

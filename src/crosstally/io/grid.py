@@ -118,10 +118,8 @@ def _complete_header(
         if any(cells):
             if any(map(is_number, cells)) or not (unfinished or unlabelled):
                 break
-        elif not (
-            sheet.delimiter == " " or unlabelled or not any(header[-1][at] for at in labelling)
-        ):
-            break
+        elif sheet.delimiter != " " and not start:
+            break  # a label alone names the row variable only as pandas prints or saves it
         header.append(line)
         start += 1
     return (sheet.select(range(start, sheet.height)) if start else sheet), header
@@ -138,7 +136,9 @@ def _column_labels(header: list[list[str]], counting: list[int]) -> tuple[list[s
     """The labels, and the name of their variable if it stands over them."""
     lines = [[line[at] for at in counting] for line in header]
     # A last line that says the same of every column gives units.
-    while len(lines) > 1 and len(set(lines[-1])) == 1 < len(counting):
+    while len(lines) > 1 and len(set(lines[-1]) - {""}) < 2 <= len(set(lines[-2]) - {""}):
+        lines.pop()
+    if not any(lines[-1]) and len(lines) > 1:
         lines.pop()
     if not any(lines[-1]):
         return None, ""

@@ -73,7 +73,7 @@ def is_grid(sheet: Sheet, options: Options) -> bool:
 
 
 def _repeats(column: Sequence[str]) -> bool:
-    return 2 * len(set(column)) <= len(column)
+    return 2 * max(2, len(set(column))) <= len(column)
 
 
 def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> bool:
@@ -92,9 +92,11 @@ def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> b
 
 def _crossed(columns: Sequence[Sequence[str]]) -> bool:
     """Whether the lines list most combinations of these columns, each once, as long form does."""
+    if len(columns) < 2:
+        return False
     sizes = [len(set(column)) for column in columns]
     height = len(columns[0])
-    dense = len(sizes) > 1 and min(sizes) > 1 and max(sizes) < height >= math.prod(sizes) / 2
+    dense = min(sizes) > 1 and max(sizes) < height >= math.prod(sizes) / 2
     return dense and len(set(zip(*columns, strict=True))) == height
 
 
@@ -138,8 +140,9 @@ def choose_fields(sheet: Sheet, options: Options) -> Fields:
             notes.append(f"ignored the columns that do not classify: {quoted(ignored)}")
         given.update(zip(lacking, useful, strict=True))
     factors = [given[name] for name in ("rows", "columns", "by") if name in given]
-    guessed = lacking and count is None and options.layout is None
-    if guessed and any(len(set(sheet.columns[at])) == sheet.height for at in factors):
+    unsure = [at for at in factors if count is None or is_numeric(sheet.columns[at])]
+    identifies = any(len(set(sheet.columns[at])) == sheet.height for at in unsure)
+    if lacking and options.layout is None and identifies and not (sheet.partial and count):
         raise InputError(_choice_needed(sheet, count))
     if options.header is None and not sheet.from_frame:
         _check_header(sheet, factors, count)
@@ -147,47 +150,61 @@ def choose_fields(sheet: Sheet, options: Options) -> Fields:
 
 
 def _variables(sheet: Sheet, columns: Sequence[int]) -> list[int]:
-    """The columns that are neither constant nor different on every line, as row numbers are."""
-    fewest = 1 if sheet.partial else 2  # the start of a sorted file shows only one level
-    sizes = {at: len(set(sheet.columns[at]) - {""}) for at in columns}
-    unnamed = [at for at in columns if any(sheet.names) and not sheet.names[at]]
-    return [
-        at
-        for at in columns
-        if fewest <= sizes[at] < sheet.height and (at not in unnamed or _repeats(sheet.columns[at]))
-    ]
+    """The columns that are neither constant nor row numbers or IDs."""
+
+    def classifies(name: str, column: Sequence[str]) -> bool:
+        if any(sheet.names) and not name:
+            return _repeats(column)
+        if sheet.partial:  # the start of a sorted file may show one level, or each level once
+            return not _ID_NAME.fullmatch(name) or _repeats(column)
+        size = len(set(column) - {""})
+        measured = is_numeric(column) and not (_ID_NAME.fullmatch(name) or is_serial(column, 3))
+        return size > 1 and (size < sheet.height or measured)
+
+    return [at for at in columns if classifies(sheet.names[at], sheet.columns[at])]
 
 
 def _find_count(
     sheet: Sheet, options: Options, given: dict[str, int], spare: list[int]
 ) -> int | None:
+    """The column of counts, if its name or the shape of the data leaves no doubt."""
     if (named := named_count(sheet, list(given.values()))) is not None:
         return named
     chosen = "rows" in given and "columns" in given
     if chosen and sheet.from_frame and options.layout is None:
         return None
-    numeric = [at for at in spare if is_numeric(sheet.columns[at]) and any(sheet.columns[at])]
-    variables = _variables(sheet, range(len(sheet.columns)))
-    for at in reversed(numeric[-20:]):
-        suggestive = _MAYBE_COUNT_NAME.fullmatch(sheet.names[at])
-        if not suggestive and (
-            _ID_NAME.fullmatch(sheet.names[at]) or is_serial(sheet.columns[at], 5)
-        ):
-            continue
-        if any(sheet.names) and not sheet.names[at]:
-            continue
-        others = [sheet.columns[other] for other in variables if other != at]
-        crossed = bool(others) and _crossed(others)
-        alone = sum(bool(sheet.names[other]) or not any(sheet.names) for other in numeric) == 1
-        if (crossed and (suggestive or (alone and not chosen))) or (alone and options.layout):
+    candidates = [at for at in spare if _could_count(sheet, at)]
+    variables = [
+        at
+        for at in _variables(sheet, range(len(sheet.columns)))
+        if len(set(sheet.columns[at])) < sheet.height
+    ]
+    once_each = chosen and _crossed([sheet.columns[at] for at in given.values()])
+    for at in reversed(candidates[-20:]):
+        name = sheet.name(at)
+        suggestive = _MAYBE_COUNT_NAME.fullmatch(name)
+        crossed = once_each or _crossed(
+            [sheet.columns[other] for other in variables if other != at]
+        )
+        alone = len(candidates) == 1
+        if (crossed and suggestive) or (alone and (options.layout or (crossed and not chosen))):
             return at
-        if crossed or (suggestive and (not chosen or sheet.names[at] in "nN")):
+        # In records, a weight is as often that of a body as that of the record.
+        if (crossed and chosen) or (suggestive and (not chosen or name.lower() == "n")):
             raise InputError(
-                f"the column {quoted([sheet.name(at)])} may hold counts; pass "
-                f"{flag('count', sheet.name(at))} if so, or {flag('layout', 'records')} to count "
-                f"each {sheet.unit} once" + ("" if chosen else f". {_CHOOSE} choose the variables")
+                f"the column {quoted([name])} may hold counts; pass {flag('count', name)} if so, "
+                f"or {flag('layout', 'records')} to count each {sheet.unit} once"
+                + ("" if chosen else f". {_CHOOSE} choose the variables")
             )
     return None
+
+
+def _could_count(sheet: Sheet, at: int) -> bool:
+    name, column = sheet.names[at], sheet.columns[at]
+    if (any(sheet.names) and not name) or not (any(column) and is_numeric(column)):
+        return False
+    numbering = _ID_NAME.fullmatch(name) or is_serial(column, 5)
+    return not numbering or bool(_MAYBE_COUNT_NAME.fullmatch(name))
 
 
 def _choice_needed(sheet: Sheet, count: int | None) -> str:
@@ -197,6 +214,7 @@ def _choice_needed(sheet: Sheet, count: int | None) -> str:
         f"this is not a grid of counts with one column of distinct labels ({sheet.unit} "
         f"{sheet.numbers[0]} holds {first}), and which two variables to cross is not clear; choose "
         f"them from {names} with {_CHOOSE}, or pass {flag('layout', 'grid')}"
+        + (". If the cells are split wrongly, see --delimiter" if sheet.delimiter else "")
     )
 
 

@@ -145,9 +145,12 @@ def _meanings(
     present = [text for text in sizes if text not in missing]
     meaning = dict.fromkeys(sizes, MISSING_LABEL if options.keep_missing else "")
     settled = texts_of(options.literal).union(declared or ())
-    if unclear := [text for text in present if text in MISSING_CODES and text not in settled]:
+    # One record labelled Total is more likely a last line that sums up the file.
+    strays = {text for text in present if text.casefold() == "total" and sizes[text] == 1}
+    codes = [text for text in present if text in MISSING_CODES or text in strays]
+    if unclear := [text for text in codes if text not in settled]:
         questions.append(
-            f"the column {quoted([name])} holds {quoted(unclear)}, which may mean missing or be a "
+            f"the column {quoted([name])} holds {quoted(unclear)}, which may or may not be a "
             f"category; pass {flag('missing', unclear)} to drop such records, or "
             f"{flag('literal', unclear)} to keep them"
         )

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from crosstally.errors import InputError
@@ -12,8 +13,9 @@ from crosstally.io.cells import any_number, as_text, is_gap, is_number, is_numer
 from crosstally.io.options import Options, flag
 from crosstally.text import plural
 
-_CAPTION = re.compile(r"#|table\b|[*\u2020\u2021]|(sources?|notes?)\b", re.I)
-_FOOTNOTE = re.compile(r"# |(sources?|notes?)[:.]", re.I)
+_FOOTNOTE = re.compile(r"#\s|(sources?|notes?)[:.]", re.I)
+_CAPTION = re.compile(rf"{_FOOTNOTE.pattern}|table \S|[#*\u2020\u2021]", re.I)
+_SENTENCE = re.compile(r"^\W|[:=]|\.$|\s.+\s")
 
 
 class Line(NamedTuple):
@@ -75,21 +77,22 @@ def find_table(
         lines[0] = Line(lines[0].number, ["", *lines[0].cells])
         notes.append("the header is one cell short, so the first column is taken to have no name")
 
-    def cells(line: Line) -> list[str]:
-        return [line.cells[at] if at < len(line.cells) else "" for at in positions]
+    pick = itemgetter(*positions)
 
+    def cells(line: Line) -> list[str]:
+        return list(pick(line.cells + [""] * (positions[-1] + 1 - len(line.cells))))
+
+    # Between spaces, pandas prints the name of the row variable alone below the header.
+    exempt = [line for line in lines[1:2] if delimiter == " " and len(line.cells) == 1]
+    _check_lengths([line for line in lines if line not in exempt], model, positions, delimiter)
     header = None
     if _starts_with_header([cells(line) for line in lines[:200]], lines[0].number, options, unit):
         header = lines.pop(0)
     elif options.header is None and titles and _is_tabular(titles[-1]):
         header = titles.pop()
+        _check_lengths([header], model, positions, delimiter)
     if not lines:
         raise InputError("there is a header, but no data below it")
-    # pandas prints the name of the row variable alone on the line below the header.
-    below = lines[1:] if delimiter == " " and len(lines[0].cells) == 1 else lines
-    for line in [header, *below] if header else below:
-        if len(line.cells) <= positions[-1] or any(line.cells[len(model.cells) :]):
-            raise InputError(_ragged(line, model, delimiter))
     if aside := [" ".join(line.filled) for line in titles + footnotes]:
         notes.append(f"set aside {plural(len(aside), unit)} around the table: {quoted(aside, 4)}")
     return Sheet(
@@ -130,7 +133,9 @@ def _shape(lines: list[Line]) -> tuple[Line, list[int]]:
 
 def _is_tabular(line: Line) -> bool:
     filled = line.filled
-    return len(filled) > 1 and (not _CAPTION.match(filled[0]) or all(map(is_number, filled[1:])))
+    if len(filled) < 2:
+        return False
+    return not _CAPTION.match(" ".join(filled[:2])) or all(map(is_number, filled[1:]))
 
 
 def _first_line(lines: list[Line], model: Line, positions: list[int]) -> int:
@@ -157,37 +162,54 @@ def _lacks_corner(lines: list[Line], options: Options) -> bool:
     """Whether a short first line is a header as R writes it, with nothing over the row labels."""
     if options.header is not None:
         return options.header
-    over_labels = len(lines) > 1 and not is_number(lines[1].cells[0])
-    return are_labels(lines[0].cells) is True or (over_labels and is_number(lines[0].cells[0]))
+    down = are_labels([line.cells[0] for line in lines[1:200]])
+    across = are_labels(lines[0].cells)
+    codes = down is True and all(map(is_number, lines[0].cells))
+    return codes or (down is not False and across is True)
 
 
 def _pop_footnotes(lines: list[Line], positions: list[int]) -> list[Line]:
     footnotes: list[Line] = []
-    while len(lines) > 1:
-        first, *rest = lines[-1].filled
-        if not rest:
-            # A record with one value missing is no footnote.
-            at = lines[-1].cells.index(first)
-            known = any(line.cells[at : at + 1] == [first] for line in lines[:1000][:-1])
-            is_footnote = not (known or is_number(first) or at > positions[0])
-        elif len(rest) + 1 == len(positions):
-            is_footnote = bool(_FOOTNOTE.match(first))
-        else:
-            prose = len(lines[-1].cells) != len(lines[0].cells) and not _has_number(lines[-1:])
-            is_footnote = not _is_tabular(lines[-1]) or (prose and _has_number(lines[1:2]))
-        if not is_footnote:
-            break
+    while len(lines) > 1 and _is_footnote(lines, positions):
         footnotes.append(lines.pop())
     return footnotes[::-1]
 
 
-def _ragged(line: Line, model: Line, delimiter: str) -> str:
+def _is_footnote(lines: list[Line], positions: list[int]) -> bool:
+    """Whether the last line is prose. A line of data with cells missing must not pass as such."""
+    last = lines[-1]
+    first, *rest = last.filled
+    if len(rest) + 1 == len(positions):
+        return bool(_FOOTNOTE.match(first)) and not all(map(is_number, rest))
+    if _FOOTNOTE.match(first):
+        return True
+    if rest:
+        short = len(last.cells) != len(lines[0].cells)
+        return not _has_number([last]) and (
+            not _is_tabular(last) or (short and _has_number(lines[1:2]))
+        )
+    at = last.cells.index(first)
+    if at > positions[0] or any(line.cells[at : at + 1] == [first] for line in lines[:-1]):
+        return False
+    apart = last.number > lines[-2].number + 1 or len(lines[-2].filled) == 1
+    return not is_number(first) and (apart or bool(_SENTENCE.search(first)))
+
+
+def _check_lengths(lines: list[Line], model: Line, positions: list[int], delimiter: str) -> None:
+    width = len(model.cells)
+    for line in lines:
+        if len(line.cells) <= positions[-1] or any(line.cells[width:]):
+            raise InputError(ragged(line, model.number, width, delimiter))
+
+
+def ragged(line: Line, model: int, width: int, delimiter: str) -> str:
+    """The message for a line that lacks the ``width`` of the line numbered ``model``."""
     advice = "give every line the same number of cells, and quote labels that hold the separator"
-    if line.number < model.number:
+    if line.number < model:
         advice += f". If it is a title, pass {flag('skip', line.number)}"
     return (
-        f"line {line.number} has {plural(len(line.cells), 'cell')}, but line {model.number} has "
-        f"{len(model.cells)}, with {delimiter!r} as the {flag('delimiter')}; {advice}"
+        f"line {line.number} has {plural(len(line.cells), 'cell')}, but line {model} has "
+        f"{width}, with {delimiter!r} as the {flag('delimiter')}; {advice}"
     )
 
 
@@ -220,7 +242,8 @@ def _starts_with_header(lines: list[list[str]], number: int, options: Options, u
         verdict = None if False in sides else True
     if verdict is None:
         odd = next((at for at, cell in enumerate(first) if numeric[at] and not is_number(cell)), -1)
-        fault = f"column {odd + 1} holds {quoted([first[odd]])}, which is not a number, and it "
+        holds = f"holds {quoted([first[odd]])}, which is not a number" if first[odd] else "is blank"
+        fault = f"column {odd + 1} {holds}, and the {unit} "
         raise InputError(
             f"{unit} {number} ({quoted(first)}): {fault if odd >= 0 else 'it '}may hold counts, or "
             f"category codes that label the columns; pass {flag('header', True)} for labels, or "

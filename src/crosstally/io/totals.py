@@ -68,9 +68,10 @@ def _check_sums(
     if len(inner[0]) == len(inner[1]) == 1:
         (row, _, stated_sum, row_sum), (column, _, other_stated, column_sum) = *inner[0], *inner[1]
         cell = np.nan_to_num(values[row, column])
+        holds = "is blank" if np.isnan(values[row, column]) else f"holds {cell:.15g}"
         if np.isclose(row_sum - stated_sum, column_sum - other_stated):
             raise InputError(
-                f"row {labels[0][row]}, column {labels[1][column]} holds {cell:.15g}, but the "
+                f"row {labels[0][row]}, column {labels[1][column]} {holds}, but the "
                 f"totals of its row and its column both imply {cell - row_sum + stated_sum:.15g}. "
                 f"{advice}"
             )

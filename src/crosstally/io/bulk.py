@@ -1,0 +1,73 @@
+"""Counting the records of a long text file with polars, a block at a time, in flat memory."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NoReturn, TextIO
+
+import numpy as np
+import polars as pl
+
+from crosstally.errors import InputError
+from crosstally.io.delimited import read_block, split_lines
+from crosstally.io.layout import Fields
+from crosstally.io.records import Batch, check_levels
+from crosstally.io.sheet import Sheet, ragged
+
+BLOCK_SIZE = 1 << 22
+_LINE, _REPEATS = pl.col("line"), pl.col("repeats")
+
+
+def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: Fields) -> Batch:
+    """The records of ``block``, which starts on line ``first``, and of the rest of the stream."""
+    keys = [str(sheet.positions[at]) for at in fields.used]
+
+    def merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(parts).group_by(keys).agg(_LINE.min(), _REPEATS.sum())
+
+    parts: list[pl.DataFrame] = []
+    # Small blocks stay in the cache, but a block should hold many records for each group.
+    many = math.prod(len(set(sheet.columns[at])) for at in fields.used) > 5000
+    rest = iter(lambda: read_block(stream, BLOCK_SIZE * (4 if many else 1)), "")
+    for records in _frames(chain([block], rest), first, sheet):
+        parts.append(records.group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64)))
+        if len(parts) == 1 or sum(map(len, parts)) > 8 * len(parts[0]):
+            parts = [merged(parts)]
+            for at, key in zip(fields.factors, keys, strict=False):
+                check_levels(sheet.name(at), parts[0][key].n_unique())
+    groups = merged(parts).sort(_LINE)
+    repeats = groups["repeats"].to_numpy().astype(np.int64)
+    return Batch([groups[key].to_list() for key in keys], groups["line"].to_list(), repeats)
+
+
+def _frames(blocks: Iterable[str], first: int, sheet: Sheet) -> Iterator[pl.DataFrame]:
+    schema = {str(at): pl.String for at in range(sheet.width)}
+    # polars takes the number of columns from the first line, which might be blank.
+    header = sheet.delimiter.join(schema) + "\n"
+    last = str(sheet.positions[-1])
+    for text in blocks:
+        try:
+            frame = pl.read_csv((header + text).encode(), separator=sheet.delimiter, schema=schema)
+        except pl.exceptions.PolarsError:
+            _name_the_fault(text, first, sheet)
+        lines = text.count("\n") if '"' in text else len(frame)
+        frame = frame.with_columns(line=pl.int_range(first, first + pl.len().cast(pl.Int64)))
+        if frame[last].has_nulls():
+            # polars pads a short line, so only the number of separators gives it away.
+            filled = frame.select(pl.sum_horizontal(pl.col(*schema).is_not_null())).to_series()
+            if text.count(sheet.delimiter) < (filled > 1).sum() * sheet.positions[-1]:
+                _name_the_fault(text, first, sheet)
+            frame = frame.filter(filled > 0)
+        yield frame
+        first += lines
+
+
+def _name_the_fault(text: str, first: int, sheet: Sheet) -> NoReturn:
+    for line in split_lines(text, sheet.delimiter, first):
+        size = len(line.cells)
+        if size > sheet.width or (len(line.filled) > 1 and size <= sheet.positions[-1]):
+            raise InputError(ragged(line, sheet.numbers[0], sheet.width, sheet.delimiter))
+    raise InputError(
+        f"from line {first:,} on, a cell holds a quotation mark; in a long file, put such a cell "
+        "in quotation marks and double the one inside it"
+    )

@@ -1,0 +1,144 @@
+"""Data frames, workbooks, statistics packages' files and the examples."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+import xlwt
+
+import crosstally as ct
+
+every_library = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+RECORDS = {"x": list("aabbb"), "y": list("uvuvv")}
+
+
+@every_library
+@pytest.mark.parametrize(
+    ("x", "y", "counts"),
+    [
+        ([1, 2, 2, 2, 2, None], [3, 3, 4, 4, 4, 4], [[1, 0], [1, 3]]),
+        ([0, 1, None, 2, 2, 0, 3], [0] * 7, [[2], [1], [2], [1]]),
+    ],
+)
+def test_incomplete_records_are_dropped(frame, x, y, counts):
+    table = ct.crosstab(frame({"x": x, "y": y}), "x", "y")
+    assert table.counts.tolist() == counts
+    assert table.notes == (f"dropped 1 record of {len(x)} with a missing value",)
+
+
+@every_library
+def test_missing_as_a_last_level(frame):
+    data = frame({"x": [1, 1, 0, None, 2, 2], "y": [1, None, 0, 0, 1, None]})
+    table = ct.crosstab(data, "x", "y", keep_missing=True)
+    assert table.counts.tolist() == [[1, 0, 0], [0, 1, 1], [0, 1, 1], [1, 0, 0]]
+    assert table.rows == ("0", "1", "2", "(missing)")
+
+
+@every_library
+def test_weights(frame):
+    weighted = frame(RECORDS | {"w": [1.0, 2.0, 3.0, 4.0, 4.0], "bad": [1.0, 2, 1.125, 4, 5]})
+    assert ct.crosstab(weighted, "x", "y", count="w").counts.tolist() == [[1, 2], [3, 8]]
+    with pytest.raises(ct.InputError, match=r"row 3, column bad holds 1\.125"):
+        ct.crosstab(weighted, "x", "y", count="bad")
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_declared_order_is_kept(ordered):
+    x, order = ["hi", "lo", "mid", None], ["lo", "mid", "hi"]
+    frame = pd.DataFrame({"x": pd.Categorical(x, order, ordered), "y": list("uvuv")})
+    enum = pl.DataFrame({"x": pl.Series(x, dtype=pl.Enum(order)), "y": list("uvuv")})
+    for data in (frame, pa.table(frame), enum):
+        assert ct.crosstab(data, "x", "y").rows == tuple(order)
+
+
+@every_library
+def test_a_table_takes_a_labelled_frame(frame):
+    table = ct.Table(frame({"g": ["a", "b"], "u": [1, 1], "v": [1, 2]}))
+    assert (table.rows, table.columns) == (("a", "b"), ("u", "v"))
+    assert table.counts.tolist() == ct.Table(frame(RECORDS)).counts.tolist() == [[1, 1], [1, 2]]
+
+
+def test_pandas_margins_are_dropped():
+    frame = pd.crosstab(pd.Series([0, 0, 1, 1, 1], name="x"), pd.Series(RECORDS["y"]), margins=True)
+    before = frame.copy()
+    table = ct.Table(frame)
+    assert table.counts.tolist() == [[1, 1], [1, 2]]
+    assert (table.rows, table.row_variable, len(table.notes)) == (("0", "1"), "x", 2)
+    assert frame.equals(before)
+
+
+def test_unknown_margins_are_asked_about():
+    frame = pd.crosstab(RECORDS["x"], np.array(RECORDS["y"]), margins=True, margins_name="Gesamt")
+    with pytest.raises(ct.InputError, match=r"totals='both'.*ct\.read\(frame"):
+        ct.Table(frame)
+    assert ct.read(frame, totals="both").shape == (2, 2)
+
+
+def test_pandas_labels_and_gaps():
+    assert ct.Table(pd.DataFrame([[1, 2], [3, 5]])).rows == ("1", "2")
+    assert ct.Table(pd.DataFrame({"u": [1, 2], "v": [3, 5]}, index=[10, 20])).rows == ("10", "20")
+    gap = pd.DataFrame({"u": [None, 2], "v": [3, 5]}, index=["a", "b"])
+    with pytest.raises(ct.InputError, match="row a, column u is blank"):
+        ct.Table(gap)
+    assert ct.Table(gap, structural_zeros=[[1, 0], [0, 0]]).counts.tolist() == [[0, 3], [2, 5]]
+
+
+def write_workbook(path, sheets):
+    if path.suffix == ".xls":
+        book = xlwt.Workbook()
+        for name, lines in sheets.items():
+            sheet = book.add_sheet(name)
+            for (row, column), cell in np.ndenumerate(np.array(lines, dtype=object)):
+                sheet.write(row, column, cell)
+        book.save(path)
+        return
+    with pd.ExcelWriter(path) as writer:
+        for name, lines in sheets.items():
+            pd.DataFrame(lines).to_excel(writer, sheet_name=name, header=False, index=False)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
+def test_workbooks(tmp_path, suffix):
+    grid = [
+        ["A title", None, None, None, None],
+        [None, None, "Pain", None, None],
+        [None, "Arm", "u", "v", "Total"],
+        [None, "a", 1, "2", 3],
+        [None, "b", 3, 5.0, 8],
+    ]
+    path = tmp_path / f"book.{suffix}"
+    write_workbook(path, {"Notes": [["Read me"]], "Data": grid})
+    table = ct.read(path)
+    assert (table.counts.tolist(), table.column_variable) == ([[1, 2], [3, 5]], "Pain")
+    write_workbook(path, {"One": grid, "Two": [["g", "u", "v"], ["a", 1.125, 2], ["b", 3, 4]]})
+    with pytest.raises(ct.InputError, match="'One', 'Two' with --sheet"):
+        ct.read(path)
+    assert ct.read(path, sheet="One").shape == (2, 2)
+    assert ct.read(path, sheet=2, fractional=True).counts[0, 0] == 1.125
+
+
+def test_parquet(tmp_path):
+    pl.DataFrame(RECORDS).write_parquet(tmp_path / "records [1].parquet")
+    assert ct.read(tmp_path / "records [1].parquet").counts.tolist() == [[1, 1], [1, 2]]
+
+
+def test_spss_and_stata(tmp_path):
+    frame = pd.DataFrame({"x": [2, 2, 1, 9], "y": [1, 2, 2, 1]})
+    labels = {"x": {1: "low", 2: "high", 9: "refused"}, "y": {1: "yes", 2: "no"}}
+    sav, dta = tmp_path / "survey.sav", tmp_path / "survey.dta"
+    pyreadstat.write_sav(frame, sav, variable_value_labels=labels, missing_ranges={"x": [9]})
+    pyreadstat.write_dta(frame, dta, variable_value_labels=labels)
+    for table in (ct.read(sav), ct.read(dta, missing="refused")):
+        assert (table.rows, table.columns) == (("low", "high"), ("yes", "no"))
+        assert table.counts.tolist() == [[0, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("hair-eye", (4, 4)), ("enrolment", (7, 8)), ("hearing", (7, 7))]
+)
+def test_examples(examples, name, shape):
+    path = examples / f"{name.replace('-', '_')}.csv"
+    assert ct.example(name) == ct.read(path, fractional=name == "hearing")
+    assert ct.example(name).shape == shape
