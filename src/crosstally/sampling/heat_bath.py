@@ -13,8 +13,8 @@ from crosstally.streams import LANES, Streams, next_bits
 from crosstally.table import IntArray, Margins
 
 _CACHED_CELLS = 2**15  # the tables that advance together should fit the second-level cache
-# Where each lane's table, three corners and random bits are kept, in one array.
-_TABLE, _P, _Q, _S, _BITS, _PICKS = range(0, 6 * LANES, LANES)
+# Where each lane's table, four corners and random bits are kept, in one array.
+_TABLE, _P, _Q, _S, _T, _BITS, _PICKS = range(0, 7 * LANES, LANES)
 
 
 class HeatBath(Chain):
@@ -30,7 +30,7 @@ class HeatBath(Chain):
 
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
         steps = steps if min(self.shape) > 1 else 0
-        _walk(path, *self.shape, steps, self._unit_moves, streams, np.empty(_PICKS, np.int64))
+        _walk(path, *self.shape, steps, self._unit_moves, streams, np.empty(_PICKS, np.uint64))
 
 
 class Diaconis(HeatBath):
@@ -58,8 +58,14 @@ def _times(left: np.uint64, right: np.uint64) -> np.uint64:
     return np.uint64(np.uint32(left)) * np.uint64(np.uint32(right))
 
 
+@inline
+def _distinct(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Two different picks below n, from one below n and one below n - 1."""
+    return first, second + np.uint64(np.int64(second) >= np.int64(first))
+
+
 @kernel
-def _pick_blocks(height: int, width: int, streams: Streams, picks: IntArray) -> None:
+def _pick_blocks(height: int, width: int, streams: Streams, picks: Streams) -> None:
     """A block of its own for each lane, so that the chains are independent, and bits to move it."""
     rows, columns, one, half = np.uint64(height), np.uint64(width), np.uint64(1), np.uint64(32)
     for lane in range(LANES):
@@ -67,62 +73,60 @@ def _pick_blocks(height: int, width: int, streams: Streams, picks: IntArray) -> 
         picks[lane + _BITS] = next_bits(streams, lane)
     for lane in range(LANES):
         # The upper half of bits * size is a pick below size, and the lower half is fresh bits.
-        bits = np.uint64(picks[lane + _P])
-        first, second = _times(bits >> half, columns), _times(bits, columns - one)
-        left, right = np.int64(first >> half), np.int64(second >> half)
-        top, bottom = _times(first, rows) >> half, _times(second, rows - one) >> half
-        right += right >= left
-        bottom += np.uint64(bottom >= top)
-        upper = picks[lane + _TABLE] + np.int64(_times(top, columns))
-        lower = picks[lane + _TABLE] + np.int64(_times(bottom, columns))
+        first = _times(picks[lane + _P] >> half, columns)
+        second = _times(picks[lane + _P], columns - one)
+        left, right = _distinct(first >> half, second >> half)
+        upper = picks[lane + _TABLE]
+        lower = upper + columns
+        if height > 2:
+            top, bottom = _distinct(_times(first, rows) >> half, _times(second, rows - one) >> half)
+            upper, lower = upper + _times(top, columns), upper + _times(bottom, columns)
         picks[lane + _P], picks[lane + _Q] = upper + left, upper + right
-        picks[lane + _S] = lower + left
+        picks[lane + _S], picks[lane + _T] = lower + left, lower + right
 
 
 @inline
-def _pick(picks: IntArray, part: int, lane: int) -> np.uint64:
-    return np.uint64(picks[np.uint64(part) + np.uint64(lane)])
+def _block(cells: IntArray, picks: Streams, lane: int) -> tuple[int, int, int, int]:
+    p, q = cells[picks[lane + _P]], cells[picks[lane + _Q]]
+    return p, q, cells[picks[lane + _S]], cells[picks[lane + _T]]
 
 
 @inline
-def _corners(picks: IntArray, lane: int) -> tuple[np.uint64, ...]:
-    p, q = _pick(picks, _P, lane), _pick(picks, _Q, lane)
-    s = _pick(picks, _S, lane)
-    return p, q, s, s + q - p
+def _shift_block(cells: IntArray, picks: Streams, lane: int, shift: int) -> None:
+    """In the block (p q / s t), add the shift to p and t, and take it from q and s."""
+    at_p, at_q, at_s, at_t = picks[lane + _P], picks[lane + _Q], picks[lane + _S], picks[lane + _T]
+    p, q, s, t = cells[at_p], cells[at_q], cells[at_s], cells[at_t]
+    cells[at_p], cells[at_q], cells[at_s], cells[at_t] = p + shift, q - shift, s - shift, t + shift
 
 
 @kernel
-def _redraw_blocks(cells: IntArray, picks: IntArray, first: int, stop: int) -> int:
-    """In each block (p q / s t), add a uniform shift to p and t, and take it from q and s.
-
-    Returns early with a lane whose bits fail Lemire's test, which makes the shift exactly uniform.
-    """
-    ahead = _corners(picks, first)
-    for lane in range(first, stop):
-        # Read before this step's stores, the next addresses need not wait for them.
-        (at_p, at_q, at_s, at_t), ahead = ahead, _corners(picks, lane + 1)
-        p, q, s, t = cells[at_p], cells[at_q], cells[at_s], cells[at_t]
-        bits, choices = _pick(picks, _BITS, lane), np.uint64(min(p, t) + min(q, s) + 1)
-        if bits * choices < choices and bits * choices < (~choices + np.uint64(1)) % choices:
+def _redraw_blocks(cells: IntArray, picks: Streams, stop: int) -> int:
+    """Returns early with a lane whose bits might fail Lemire's test, one time in 2^64 / choices."""
+    for lane in range(stop):
+        p, q, s, t = _block(cells, picks, lane)
+        bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
+        if bits * choices < choices:
             return lane
-        shift = np.int64(_high_product(bits, choices)) - min(p, t)
-        cells[at_p], cells[at_q] = p + shift, q - shift
-        cells[at_s], cells[at_t] = s - shift, t + shift
+        _shift_block(cells, picks, lane, np.int64(_high_product(bits, choices)) - min(p, t))
     return stop
 
 
 @inline
-def _nudge_blocks(cells: IntArray, picks: IntArray, stop: int) -> None:
-    """The same with a shift of -1, 0, 0 or 1, unless a cell would go negative."""
-    for lane in range(stop):
-        p, q, s, t = _corners(picks, lane)
-        bits = picks[lane + _BITS]
-        shift = (bits & 1) - (bits >> 1 & 1)
-        shift = max(min(shift, min(cells[q], cells[s])), -min(cells[p], cells[t]))
-        cells[p] += shift
-        cells[q] -= shift
-        cells[s] -= shift
-        cells[t] += shift
+def _redraw_carefully(cells: IntArray, picks: Streams, lane: int, streams: Streams) -> None:
+    p, q, s, t = _block(cells, picks, lane)
+    bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
+    while bits * choices < (~choices + np.uint64(1)) % choices:
+        bits = next_bits(streams, lane)
+    _shift_block(cells, picks, lane, np.int64(_high_product(bits, choices)) - min(p, t))
+
+
+@inline
+def _nudge_block(cells: IntArray, picks: Streams, lane: int) -> None:
+    """Shift by -1, 0, 0 or 1, unless a cell would go negative."""
+    p, q, s, t = _block(cells, picks, lane)
+    bits = np.int64(picks[lane + _BITS])
+    shift = int((bits & 1) - (bits >> 1 & 1))
+    _shift_block(cells, picks, lane, max(min(shift, min(q, s)), -min(p, t)))
 
 
 @kernel
@@ -133,7 +137,7 @@ def _walk(
     steps: int,
     unit_moves: bool,
     streams: Streams,
-    picks: IntArray,
+    picks: Streams,
 ) -> None:
     """Tables take turns, so that no step waits for the one before it."""
     size = height * width
@@ -152,9 +156,8 @@ def _walk(
                 stop = min(moves, lanes)
                 moves -= stop
                 if unit_moves:
-                    _nudge_blocks(cells, picks, stop)
-                    continue
-                lane = _redraw_blocks(cells, picks, np.int64(0), stop)  # type: ignore[arg-type]
-                while lane < stop:
-                    picks[lane + _BITS] = next_bits(streams, lane)
-                    lane = _redraw_blocks(cells, picks, lane, stop)
+                    for lane in range(stop):
+                        _nudge_block(cells, picks, lane)
+                else:
+                    for lane in range(_redraw_blocks(cells, picks, stop), stop):
+                        _redraw_carefully(cells, picks, lane, streams)
