@@ -6,7 +6,7 @@ import numpy as np
 
 from crosstally.results import Guarantee
 from crosstally.sampling.hypergeometric import batch_size, draw_hypergeometric, table_seconds
-from crosstally.table import BoolArray, IntArray, Margins
+from crosstally.table import IntArray, Margins
 
 _BATCH_CELLS = 2**18
 _BATCH_SECONDS = 0.02
@@ -37,7 +37,7 @@ class Sampler(ABC):
 class Hypergeometric(Sampler):
     """The law under independence, for margins without structural zeros."""
 
-    method = "exact"
+    method = "sequential"
 
     def __init__(self, margins: Margins) -> None:
         self.margins = margins
@@ -54,7 +54,7 @@ class Hypergeometric(Sampler):
 class OnlyTable(Sampler):
     """For margins that one table alone has."""
 
-    method = "exact"
+    method = "only-table"
 
     def __init__(self, margins: Margins, table: IntArray) -> None:
         self.margins = margins
@@ -79,8 +79,3 @@ def without_empty_lines(table: IntArray, margins: Margins) -> IntArray:
     if margins.total == 0:
         return np.zeros((1, 1), dtype=np.int64)
     return np.ascontiguousarray(table[np.ix_(margins.rows > 0, margins.columns > 0)])
-
-
-def allowed_cells(margins: Margins) -> BoolArray:
-    zeros = margins.structural_zeros
-    return np.ones(margins.shape, dtype=bool) if zeros is None else ~zeros

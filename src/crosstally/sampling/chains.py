@@ -7,8 +7,8 @@ import numpy as np
 from crosstally.jit import inline
 from crosstally.results import Guarantee
 from crosstally.run import checkpoint
-from crosstally.sampling.base import Sampler, with_empty_lines, without_empty_lines
-from crosstally.sampling.feasible import some_table
+from crosstally.sampling.base import Sampler, with_empty_lines
+from crosstally.sampling.feasible import random_corner
 from crosstally.streams import LANES, Streams, new_streams
 from crosstally.table import IntArray, Margins
 
@@ -27,6 +27,10 @@ class Chain(ABC):
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
         """Move on the tables flattened in ``path[0]``, then a copy in ``path[1]``, and so on."""
 
+    @abstractmethod
+    def first_spacing(self) -> float:
+        """A hopeful guess at the steps over which the chain forgets, for diagnostics to raise."""
+
     def walk(self, starts: IntArray, records: int, steps: int, streams: Streams) -> IntArray:
         """Where each of the k starts is after each ``steps`` steps: shape (records, k, m, n)."""
         path = np.empty((records, starts.size), dtype=np.int64)
@@ -40,10 +44,9 @@ class Chain(ABC):
                 self._advance(part, min(call_steps, steps - done), streams)
         return path.reshape(records, len(starts), *self.shape)
 
-    def dispersed_starts(self, number: int, seed: np.random.SeedSequence) -> IntArray:
-        """Tables that lie further apart than draws do: random corners of the set of tables."""
-        rng, margins = np.random.default_rng(seed), self.margins.occupied()
-        return np.array([some_table(margins, rng=rng) for _ in range(number)])
+    def dispersed_start(self, rng: np.random.Generator) -> IntArray:
+        """One of many tables that lie further apart than draws do."""
+        return random_corner(self.margins.occupied(), rng)
 
 
 class IndependentRuns(Sampler):
@@ -52,7 +55,7 @@ class IndependentRuns(Sampler):
     def __init__(self, chain: Chain, steps: int, guarantee: Guarantee = "empirical") -> None:
         self.margins, self.method, self.guarantee = chain.margins, chain.method, guarantee
         self.chain, self.steps = chain, steps
-        self._start = without_empty_lines(some_table(chain.margins), chain.margins)
+        self._start = chain.dispersed_start(np.random.default_rng(0))
         self.table_seconds = steps * chain.step_seconds + 2e-9 * self._start.size
 
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:

@@ -1,5 +1,6 @@
 """The two chains that move within a random 2x2 block: the Diaconis chain and the heat bath."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,18 @@ class HeatBath(Chain):
     """Redraws a block uniformly among those with its margins (Dyer and Greenhill)."""
 
     method = "heat-bath"
-    step_seconds = 3e-9
     _unit_moves = False
 
     def __init__(self, margins: Margins) -> None:
         self.margins = margins
         self.shape = margins.occupied().shape
+        self.step_seconds = 5e-9 if math.prod(self.shape) <= _CACHED_CELLS else 2e-8
+
+    def first_spacing(self) -> float:
+        cells = self.shape[0] * self.shape[1]
+        density = max(self.margins.total, 1) / cells
+        # A sparse table has few blocks that can move, and a unit step crosses a full cell slowly.
+        return cells * max(1.0, 0.5 / density, density**2 if self._unit_moves else 0.0)
 
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
         steps = steps if min(self.shape) > 1 else 0
@@ -41,7 +48,7 @@ class Diaconis(HeatBath):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _high_product(typing_context: Any, left: Any, right: Any) -> Any:
+def high_product(typing_context: Any, left: Any, right: Any) -> Any:
     """The upper half of a 128-bit product, which is one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -107,7 +114,7 @@ def _redraw_blocks(cells: IntArray, picks: Streams, stop: int) -> int:
         bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
         if bits * choices < choices:
             return lane
-        _shift_block(cells, picks, lane, np.int64(_high_product(bits, choices)) - min(p, t))
+        _shift_block(cells, picks, lane, np.int64(high_product(bits, choices)) - min(p, t))
     return stop
 
 
@@ -117,7 +124,7 @@ def _redraw_carefully(cells: IntArray, picks: Streams, lane: int, streams: Strea
     bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
     while bits * choices < (~choices + np.uint64(1)) % choices:
         bits = next_bits(streams, lane)
-    _shift_block(cells, picks, lane, np.int64(_high_product(bits, choices)) - min(p, t))
+    _shift_block(cells, picks, lane, np.int64(high_product(bits, choices)) - min(p, t))
 
 
 @inline

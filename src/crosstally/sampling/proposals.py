@@ -6,6 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from crosstally.lattice.entropy import typical_table
+from crosstally.models.quasi_independence import find_blocks
+from crosstally.run import Run
+from crosstally.sampling.feasible import positive_cells
 from crosstally.sampling.rejection import PASS_SECONDS, Proposal, UniformRejection
 from crosstally.sampling.tree import Tree, spanning_tree
 from crosstally.streams import LANES
@@ -13,11 +16,12 @@ from crosstally.table import FloatArray, IntArray, Margins
 
 _FLAT = 1e-40  # a rate that no count can tell from 0
 _MAX_CELLS = 2_000_000  # each takes 8 bytes in every lane
-_PILOT_TABLES = 6  # a pilot that finds fewer has not measured its cost
+_PILOT_TABLES = 4  # a pilot that finds fewer has not measured its cost
+_FEW_LINES = 30
 _GOOD_ENOUGH = 12  # passes a cell
 
 
-def rejection_sampler(margins: Margins, max_seconds: float) -> UniformRejection | None:
+def rejection_sampler(margins: Margins, max_seconds: float, run: Run) -> UniformRejection | None:
     """The fastest of a few proposals, if it makes a table in ``max_seconds``."""
     cells = math.prod(margins.shape)
     cell_seconds = PASS_SECONDS / LANES
@@ -26,8 +30,8 @@ def rejection_sampler(margins: Margins, max_seconds: float) -> UniformRejection 
     best = None
     for proposal in _proposals(margins, max_seconds):
         limit = max_seconds if best is None else best.table_seconds
-        sampler = UniformRejection(margins, proposal, 2 * _PILOT_TABLES * limit)
-        if sampler.pilot_tables >= min(_PILOT_TABLES, 4) and sampler.table_seconds < limit:
+        sampler = UniformRejection(margins, proposal, 2 * _PILOT_TABLES * limit, run)
+        if sampler.pilot_tables >= _PILOT_TABLES and sampler.table_seconds < limit:
             best = sampler
             if best.table_seconds < _GOOD_ENOUGH * cells * cell_seconds:
                 break
@@ -43,18 +47,37 @@ def _proposals(margins: Margins, max_seconds: float) -> Iterator[Proposal]:
     if len(margins.rows) == 2 and margins.structural_zeros is None:
         yield _proposal(margins, _two_row_rates(margins), places)
         return
-    rates = typical_table(margins).rates
+    most_tries = max_seconds * LANES / PASS_SECONDS / places.size
+    if len(margins.rows) > _FEW_LINES:
+        # Fitting a large table takes long, so first see whether there is any hope.
+        means = np.outer(margins.rows / margins.total, margins.columns)
+        if min(_least_tries(means), _least_tries(means.T)) > most_tries:
+            return
+    rates = _typical_rates(margins)
     sides = [(margins, rates, places), (margins.transposed(), rates.T, places.T)]
     for side, side_rates, side_places in sides:
-        least_seconds = _least_tries(side, side_rates) * rates.size * PASS_SECONDS / LANES
-        if least_seconds <= max_seconds:
+        if _least_tries(_geometric_means(side_rates)) <= most_tries:
             yield _proposal(side, side_rates, side_places)
             yield _proposal(side, np.where(np.isfinite(side_rates), 0.0, np.inf), side_places)
 
 
-def _least_tries(margins: Margins, rates: FloatArray) -> float:
+def _typical_rates(margins: Margins) -> FloatArray:
+    """The maximum-entropy rates, which are infinite in the cells that must be zero."""
+    if margins.structural_zeros is None:
+        return typical_table(margins).rates
+    rates = np.full(margins.shape, np.inf)
+    support = positive_cells(margins)
+    row_blocks, column_blocks = find_blocks(support, support)
+    for block in np.unique(row_blocks):
+        rows, columns = row_blocks == block, column_blocks == block
+        cells = np.ix_(rows, columns)
+        part = Margins(margins.rows[rows], margins.columns[columns], structural_zeros=~support[cells])
+        rates[cells] = typical_table(part).rates
+    return rates
+
+
+def _least_tries(means: FloatArray) -> float:
     """A hopeful guess, to skip hopeless pilots: each row must land within its forced cell."""
-    means = np.exp(-rates) / -np.expm1(-rates)
     room = means.max(axis=1)
     spread = np.sqrt(np.maximum((means * (1 + means)).sum(axis=1) - room * (1 + room), 0))
     logs = np.log(np.maximum(spread / (1 + room), 1))

@@ -7,17 +7,18 @@ A column with one cell on the tree is accepted by itself first, which spares the
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from crosstally.jit import inline, kernel
-from crosstally.run import checkpoint
+from crosstally.run import Run, checkpoint
 from crosstally.sampling.base import Sampler
 from crosstally.streams import LANES, Streams, new_streams, next_uniform
 from crosstally.table import FloatArray, IntArray, Margins
 
-PASS_SECONDS = 3e-9 * LANES  # to draw or force one cell in every lane
+PASS_SECONDS = 3.3e-9 * LANES  # to draw or force one cell in every lane
 
 _CALL_PASSES = 200_000
 _PILOT_TABLES = 48
@@ -47,17 +48,17 @@ class UniformRejection(Sampler):
 
     method = "rejection"
 
-    def __init__(self, margins: Margins, proposal: Proposal, pilot_seconds: float) -> None:
+    def __init__(self, margins: Margins, proposal: Proposal, pilot_seconds: float, run: Run) -> None:
         self.margins = margins
         self._proposal = proposal
         tables = self._blank(min(_PILOT_TABLES, 4 + 2**20 // math.prod(margins.shape)))
         passes = pilot_seconds / PASS_SECONDS
-        self.pilot_tables, spent = self._fill(tables, np.random.SeedSequence(0), passes)
+        self.pilot_tables, spent = self._fill(tables, np.random.SeedSequence(0), passes, run.check)
         self.table_seconds = spent * PASS_SECONDS / max(self.pilot_tables, 0.5)
 
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:
         tables = self._blank(size)
-        self._fill(tables, seed, math.inf)
+        self._fill(tables, seed, math.inf, checkpoint)
         return tables.reshape(size, *self.margins.shape)
 
     def _blank(self, size: int) -> IntArray:
@@ -67,7 +68,7 @@ class UniformRejection(Sampler):
         return np.empty((size, cells), dtype=np.int64)
 
     def _fill(
-        self, tables: IntArray, seed: np.random.SeedSequence, passes: float
+        self, tables: IntArray, seed: np.random.SeedSequence, passes: float, check: Callable[[], None]
     ) -> tuple[int, int]:
         plan, streams = self._proposal, new_streams(seed)
         cells, left = np.empty((len(plan.rates), LANES)), np.empty((len(plan.sums), LANES))
@@ -75,7 +76,7 @@ class UniformRejection(Sampler):
         draws = np.empty(2 * LANES)
         filled = spent = 0
         while filled < len(tables) and spent < passes:
-            checkpoint()
+            check()
             budget = int(min(_CALL_PASSES, passes - spent + 1))
             added, used = _fill(*plan, cells, left, trial, draws, streams, tables[filled:], budget)
             filled, spent = filled + added, spent + used

@@ -1,25 +1,50 @@
 """Choosing a sampler for the uniform law."""
 
-from crosstally.sampling.base import OnlyTable, Sampler
-from crosstally.sampling.bounds import proved_steps
-from crosstally.sampling.chains import IndependentRuns
-from crosstally.sampling.feasible import some_table
-from crosstally.sampling.heat_bath import HeatBath
+from crosstally.lattice.partitions import weights_fit
+from crosstally.run import Run
+from crosstally.sampling.backward import BackwardPlan, BackwardWalk
+from crosstally.sampling.base import Hypergeometric, OnlyTable, Sampler
+from crosstally.sampling.bounds import has_proof, proved_steps
+from crosstally.sampling.chains import Chain, IndependentRuns
+from crosstally.sampling.cycles import UniformCycles
+from crosstally.sampling.feasible import only_table
+from crosstally.sampling.heat_bath import Diaconis, HeatBath
 from crosstally.sampling.proposals import rejection_sampler
 from crosstally.table import Margins
 
 _TWO_ROW_SECONDS = 60.0
 
 
-def exact_uniform_sampler(margins: Margins, max_seconds: float = 1e-3) -> Sampler | None:
-    """A sampler of exactly uniform tables, or None if a table would cost over ``max_seconds``.
+def exact_uniform_sampler(
+    margins: Margins,
+    max_seconds: float = 1e-3,
+    *,
+    draws: int = 1000,
+    run: Run | None = None,
+) -> Sampler | None:
+    """The cheapest sampler of exactly uniform tables, or None if all cost too much.
 
-    Two rows or two columns are always within reach.
+    A table may cost ``max_seconds``, with its share of any set-up that serves ``draws`` tables.
+    Two rows or two columns without structural zeros are always within reach.
     """
-    lines = min(margins.occupied().shape)
-    if lines == 1:
-        return OnlyTable(margins, some_table(margins))
-    return rejection_sampler(margins, _TWO_ROW_SECONDS if lines == 2 else max_seconds)
+    run = run or Run()
+    if (table := only_table(margins)) is not None:
+        return OnlyTable(margins, table)
+    if margins.structural_zeros is None and min(margins.rows.max(), margins.columns.max()) == 1:
+        return Hypergeometric(margins)  # with no cell above 1, the two laws are the same
+    limit = max(max_seconds, _TWO_ROW_SECONDS) if has_proof(margins) else max_seconds
+    plan = BackwardPlan(margins)
+    backward_seconds = plan.table_seconds + plan.setup_seconds / draws
+    if backward_seconds > limit or not weights_fit(plan.side):
+        return rejection_sampler(margins, limit, run)
+    return rejection_sampler(margins, backward_seconds, run) or BackwardWalk(plan, run)
+
+
+def uniform_chain(margins: Margins, method: str = "heat-bath") -> Chain:
+    """The "heat-bath" or the "diaconis" chain; along cycles if there are structural zeros."""
+    if margins.occupied().structural_zeros is not None:
+        return UniformCycles(margins, method)
+    return HeatBath(margins) if method == "heat-bath" else Diaconis(margins)
 
 
 def proved_heat_bath(margins: Margins, epsilon: float) -> IndependentRuns:

@@ -1,0 +1,179 @@
+"""Chains that move round random cycles of allowed cells, for tables with structural zeros.
+
+Two tables differ by a sum of cycles. A cycle with a chord is the sum of two shorter ones, and the
+one that adds to the chord can go first. So the cycles without chords connect all tables, and the
+walk below can pick each of those. The pick does not look at the table, so every move is reversible.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from crosstally.jit import inline, kernel
+from crosstally.models.quasi_independence import fit_quasi_independence
+from crosstally.sampling.chains import Chain, start_record
+from crosstally.sampling.feasible import movable_cells, random_corner, some_table
+from crosstally.special import log_poisson
+from crosstally.streams import Streams, next_below, next_uniform
+from crosstally.table import BoolArray, FloatArray, IntArray, Margins
+
+_REDRAW, _NUDGE, _METROPOLIS = range(3)
+_LOOKUP_COUNTS = 2**14
+_PROPOSAL_WIDTH = 4.0  # in standard deviations
+
+
+class _Graph(NamedTuple):
+    """Lines, rows first, joined by the movable cells. Each has no neighbour or at least two."""
+
+    movable: BoolArray
+    cells: IntArray  # the row and the column line of each movable cell
+    starts: IntArray
+    neighbours: IntArray
+
+
+class _Weights(NamedTuple):
+    means: FloatArray
+    log_means: FloatArray
+    log_factorials: FloatArray
+
+
+class UniformCycles(Chain):
+    """The heat bath, or with ``method="diaconis"`` the lazy unit step, along a cycle."""
+
+    def __init__(self, margins: Margins, method: str = "heat-bath") -> None:
+        self.margins, self.method = margins, method
+        self.shape = height, _ = margins.occupied().shape
+        movable = movable_cells(margins.occupied())
+        cells = np.argwhere(movable) + np.array([0, height])
+        degrees = np.concatenate([[0], movable.sum(axis=1), movable.sum(axis=0)])
+        neighbours = np.append(cells[:, 1], np.nonzero(movable.T)[1])
+        self._graph = _Graph(movable, np.ascontiguousarray(cells), degrees.cumsum(), neighbours)
+        self._weights = _Weights(*np.empty((3, 0)))
+        self._move = _NUDGE if method == "diaconis" else _REDRAW
+        # Where few cells are allowed, the walk is long before it closes.
+        self.step_seconds = 6e-8 * min(movable.size / max(len(cells), 1), sum(self.shape) / 4)
+
+    def first_spacing(self) -> float:
+        cells = max(len(self._graph.cells), 1)
+        density = max(self.margins.total, 1) / cells
+        return cells * max(1.0, 0.5 / density, density**2 if self._move == _NUDGE else 0.0)
+
+    def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
+        visited_at, trail, cycle = np.full((3, sum(self.shape) + 1), -1)
+        steps = steps if len(self._graph.cells) else 0
+        _walk(path, steps, self._move, self._graph, self._weights, streams, visited_at, trail, cycle)
+
+
+class HypergeometricCycles(UniformCycles):
+    """Metropolis steps for the law under quasi-independence, scaled to the fitted counts."""
+
+    def __init__(self, margins: Margins) -> None:
+        super().__init__(margins, "metropolis")
+        occupied = margins.occupied()
+        fit = fit_quasi_independence(some_table(occupied), occupied.structural_zeros)
+        means = np.maximum(fit.expected.ravel(), 1e-300)
+        counts = np.arange(min(_LOOKUP_COUNTS, margins.total + 1))
+        self._weights = _Weights(means, np.log(means), gammaln(counts + 1.0))
+        self._move = _METROPOLIS
+        self.step_seconds *= 4 if means.mean() > _LOOKUP_COUNTS / 2 else 1.6
+
+    def dispersed_start(self, rng: np.random.Generator) -> IntArray:
+        """A corner of a box round the fit. True corners would be sqrt(N) steps away."""
+        margins, means = self.margins.occupied(), self._weights.means.reshape(self.shape)
+        floor = np.maximum(means - 1 - 8 / min(self.shape) * np.sqrt(means), 0).astype(np.int64)
+        rows, columns = margins.rows - floor.sum(axis=1), margins.columns - floor.sum(axis=0)
+        rest = Margins(rows, columns, structural_zeros=margins.structural_zeros)
+        return floor + random_corner(rest, rng)
+
+
+@inline
+def _pick_cycle(
+    graph: _Graph, streams: Streams, visited_at: IntArray, trail: IntArray, cycle: IntArray
+) -> int:
+    """Walk from a random cell until the walk can close or meets itself. Returns the length."""
+    height, width = graph.movable.shape
+    start = next_below(streams, 0, len(graph.cells))
+    trail[0], trail[1] = graph.cells[start, 0], graph.cells[start, 1]
+    visited_at[trail[0]], visited_at[trail[1]] = 0, 1
+    first, stop = 0, 2
+    while True:
+        low, last = graph.starts[trail[stop - 1]], graph.starts[trail[stop - 1] + 1] - 1
+        line = graph.neighbours[low + np.int64(next_uniform(streams, 0) * (last - low))]
+        line = graph.neighbours[last] if line == trail[stop - 2] else line
+        if visited_at[line] >= 0:
+            first = visited_at[line]
+            break
+        trail[stop], visited_at[line] = line, stop
+        stop += 1
+        if line >= height and graph.movable[trail[0], line - height]:
+            break
+    trail[stop] = trail[first]
+    for k in range(first, stop):
+        row, column = min(trail[k], trail[k + 1]), max(trail[k], trail[k + 1]) - height
+        cycle[k - first] = row * width + column
+    for k in range(stop):
+        visited_at[trail[k]] = -1
+    return stop - first
+
+
+@inline
+def _metropolis_shift(
+    table: IntArray, cycle: IntArray, down: int, up: int, weights: _Weights, streams: Streams
+) -> int:
+    precision = 0.0
+    for cell in cycle:
+        precision += 1.0 / weights.means[cell]
+    reach = 1 + int(_PROPOSAL_WIDTH / math.sqrt(precision))
+    shift = next_below(streams, 0, 2 * reach) - reach
+    shift += shift >= 0
+    if shift < -down or shift > up:
+        return 0
+    gain, change = 0.0, shift
+    for cell in cycle:
+        old, new = table[cell], table[cell] + change
+        if max(old, new) < len(weights.log_factorials):
+            gain += change * weights.log_means[cell]
+            gain += weights.log_factorials[old] - weights.log_factorials[new]
+        else:
+            mean = weights.means[cell]
+            gain += log_poisson(float(new), mean) - log_poisson(float(old), mean)
+        change = -change
+    return shift if next_uniform(streams, 0) < math.exp(gain) else 0
+
+
+@kernel
+def _walk(
+    path: IntArray,
+    steps: int,
+    move: int,
+    graph: _Graph,
+    weights: _Weights,
+    streams: Streams,
+    visited_at: IntArray,
+    trail: IntArray,
+    cycle: IntArray,
+) -> None:
+    """Add a shift to the even cells of each cycle, and take it from the odd ones."""
+    size = graph.movable.size
+    for record in range(len(path)):
+        start_record(path, record)
+        for first in range(0, path.shape[1], size):
+            table = path[record, first : first + size]
+            for _ in range(steps):
+                length = _pick_cycle(graph, streams, visited_at, trail, cycle)
+                down, up = table[cycle[0]], table[cycle[1]]
+                for k in range(2, length, 2):
+                    down, up = min(down, table[cycle[k]]), min(up, table[cycle[k + 1]])
+                if down + up == 0:
+                    continue
+                if move == _REDRAW:
+                    shift = next_below(streams, 0, down + up + 1) - down
+                elif move == _NUDGE:
+                    shift = max(min((next_below(streams, 0, 4) - 1) // 2, up), -down)
+                else:
+                    shift = _metropolis_shift(table, cycle[:length], down, up, weights, streams)
+                for k in range(0, length, 2):
+                    table[cycle[k]] += shift
+                    table[cycle[k + 1]] -= shift
