@@ -12,6 +12,8 @@ from .inference.independence import independence_test as independence_test
 from .inference.many import IndependenceTests as IndependenceTests
 from .inference.many import independence_tests as independence_tests
 from .inference.outcome import IndependenceTest as IndependenceTest
+from .inference.volume import VolumeTest as VolumeTest
+from .inference.volume import volume_test as volume_test
 from .io.reading import crosstab as crosstab
 from .io.reading import example as example
 from .io.reading import read as read
@@ -20,6 +22,17 @@ from .outliers.find import find_outliers as find_outliers
 from .outliers.result import Outliers as Outliers
 from .outliers.result import OutlyingCell as OutlyingCell
 from .results import Result as Result
+from .sampling.diagnostics import Diagnostics as Diagnostics
+from .sampling.draws import SampleInfo as SampleInfo
+from .sampling.draws import Samples as Samples
+from .sampling.draws import SampleStream as SampleStream
+from .sampling.draws import iter_samples as iter_samples
+from .sampling.draws import sample as sample
+from .sampling.enumeration import all_tables as all_tables
+from .sampling.mixing import Mixing as Mixing
+from .sampling.mixing import mixing as mixing
+from .sampling.path import ChainPath as ChainPath
+from .sampling.path import run_chain as run_chain
 from .table import Margins as Margins
 from .table import Table as Table
 

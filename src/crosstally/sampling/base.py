@@ -25,6 +25,10 @@ class Sampler(ABC):
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:
         """One batch, of shape (size, m, n)."""
 
+    def draw_into(self, tables: IntArray, seed: np.random.SeedSequence) -> None:
+        """The same batch, written to a contiguous array."""
+        tables[...] = self.draw(len(tables), seed)
+
     @property
     def batch(self) -> int:
         """How many tables to ask for at a time: a few milliseconds and megabytes of them."""
@@ -45,6 +49,9 @@ class Hypergeometric(Sampler):
 
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:
         return draw_hypergeometric(self.margins, size, seed)
+
+    def draw_into(self, tables: IntArray, seed: np.random.SeedSequence) -> None:
+        draw_hypergeometric(self.margins, len(tables), seed, tables)
 
     @property
     def batch(self) -> int:

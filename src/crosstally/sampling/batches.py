@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import betaincinv
 
 from crosstally.run import Run
 from crosstally.sampling.base import Sampler
@@ -45,3 +46,11 @@ def effective_draws(sampler: Sampler, hits: Sequence[int], sizes: Sequence[int])
     excess = np.array(hits) - share * np.array(sizes)
     variance = float(excess @ excess) * len(sizes) / (len(sizes) - 1)
     return draws / max(1.0, variance / (draws * share * (1 - share)))
+
+
+def clopper_pearson(hits: float, draws: float, confidence: float) -> tuple[float, float]:
+    """An interval for the share of hits. Correlated draws are counted by their effective number."""
+    tail = (1 - confidence) / 2
+    low = betaincinv(hits, draws - hits + 1, tail) if hits > 0 else 0.0
+    high = betaincinv(hits + 1, draws - hits, 1 - tail) if hits < draws else 1.0
+    return float(low), float(high)

@@ -79,5 +79,9 @@ def _sweep(
             left, right = columns[j], columns[j + 1]
             for lane in range(upper.shape[1]):
                 bits = next_bits(streams, lane)
-                upper[j + 1, lane] = _quantile(upper[j, lane], upper[j + 2, lane], left, right, bits)
-                lower[j + 1, lane] = _quantile(lower[j, lane], lower[j + 2, lane], left, right, bits)
+                upper[j + 1, lane] = _quantile(
+                    upper[j, lane], upper[j + 2, lane], left, right, bits
+                )
+                lower[j + 1, lane] = _quantile(
+                    lower[j, lane], lower[j + 2, lane], left, right, bits
+                )

@@ -63,7 +63,9 @@ class UniformCycles(Chain):
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
         visited_at, trail, cycle = np.full((3, sum(self.shape) + 1), -1)
         steps = steps if len(self._graph.cells) else 0
-        _walk(path, steps, self._move, self._graph, self._weights, streams, visited_at, trail, cycle)
+        _walk(
+            path, steps, self._move, self._graph, self._weights, streams, visited_at, trail, cycle
+        )
 
 
 class HypergeometricCycles(UniformCycles):

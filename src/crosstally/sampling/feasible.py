@@ -1,4 +1,4 @@
-"""Tables to start from, and the cells that structural zeros leave free to be positive or to move."""
+"""Tables to start from, and the cells that structural zeros leave free."""
 
 import numpy as np
 
@@ -46,7 +46,9 @@ def positive_cells(margins: Margins) -> BoolArray:
 def movable_cells(margins: Margins) -> BoolArray:
     """The cells that can be positive, less those that are fixed by being alone in a line."""
     movable = positive_cells(margins)
-    while (alone := movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))).any():
+    while (
+        alone := movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))
+    ).any():
         movable &= ~alone
     return movable
 
@@ -54,7 +56,7 @@ def movable_cells(margins: Margins) -> BoolArray:
 def only_table(margins: Margins) -> IntArray | None:
     """The table, if there is just one. Margins that no table has are refused."""
     if margins.structural_zeros is None:
-        alone = min(np.count_nonzero(margins.rows), np.count_nonzero(margins.columns)) < 2
+        alone = min(margins.occupied().shape) < 2
     else:
         alone = not movable_cells(margins).any()
     return some_table(margins) if alone else None

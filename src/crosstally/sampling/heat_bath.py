@@ -99,7 +99,7 @@ def _block(cells: IntArray, picks: Streams, lane: int) -> tuple[int, int, int, i
 
 
 @inline
-def _shift_block(cells: IntArray, picks: Streams, lane: int, shift: int) -> None:
+def _shift_block(cells: IntArray, picks: Streams, lane: int, shift: int | np.int64) -> None:
     """In the block (p q / s t), add the shift to p and t, and take it from q and s."""
     at_p, at_q, at_s, at_t = picks[lane + _P], picks[lane + _Q], picks[lane + _S], picks[lane + _T]
     p, q, s, t = cells[at_p], cells[at_q], cells[at_s], cells[at_t]

@@ -71,7 +71,9 @@ def _typical_rates(margins: Margins) -> FloatArray:
     for block in np.unique(row_blocks):
         rows, columns = row_blocks == block, column_blocks == block
         cells = np.ix_(rows, columns)
-        part = Margins(margins.rows[rows], margins.columns[columns], structural_zeros=~support[cells])
+        part = Margins(
+            margins.rows[rows], margins.columns[columns], structural_zeros=~support[cells]
+        )
         rates[cells] = typical_table(part).rates
     return rates
 

@@ -141,7 +141,7 @@ class _IgnoringZeros(_Rejection):
     def _accepted(self, tries: int, rng: np.random.Generator) -> IntArray:
         seed = np.random.SeedSequence(rng.integers(2**63, size=2).tolist())
         tables = draw_hypergeometric(self.margins, tries, seed)
-        return tables[~tables[:, ~allowed_cells(self.margins)].any(axis=1)]
+        return tables.compress(~tables[:, ~allowed_cells(self.margins)].any(axis=1), axis=0)
 
 
 class _PoissonRejection(_Rejection):
@@ -159,7 +159,9 @@ class _PoissonRejection(_Rejection):
     def _accepted(self, tries: int, rng: np.random.Generator) -> IntArray:
         margins, means, tree = self.margins, self._means, self._tree
         tables = np.zeros((tries, *margins.shape), dtype=np.int64)
-        tables[:, :, tree.hubs] = rng.poisson(means[:, tree.hubs], (tries, *means[:, tree.hubs].shape))
+        tables[:, :, tree.hubs] = rng.poisson(
+            means[:, tree.hubs], (tries, *means[:, tree.hubs].shape)
+        )
         for column in np.flatnonzero(~tree.hubs & (margins.columns > 0)):
             rows = np.flatnonzero(means[:, column])
             shares = means[rows, column] / means[rows, column].sum()
@@ -173,4 +175,4 @@ class _PoissonRejection(_Rejection):
         forced, means = tables[:, tree.rows, tree.columns], means[tree.rows, tree.columns]
         modes = np.floor(means)
         logs = (forced - modes) * np.log(means) - gammaln(forced + 1) + gammaln(modes + 1)
-        return tables[rng.exponential(size=len(tables)) >= -logs.sum(axis=1)]
+        return tables.compress(rng.exponential(size=len(tables)) >= -logs.sum(axis=1), axis=0)

@@ -48,7 +48,9 @@ class UniformRejection(Sampler):
 
     method = "rejection"
 
-    def __init__(self, margins: Margins, proposal: Proposal, pilot_seconds: float, run: Run) -> None:
+    def __init__(
+        self, margins: Margins, proposal: Proposal, pilot_seconds: float, run: Run
+    ) -> None:
         self.margins = margins
         self._proposal = proposal
         tables = self._blank(min(_PILOT_TABLES, 4 + 2**20 // math.prod(margins.shape)))
@@ -68,7 +70,11 @@ class UniformRejection(Sampler):
         return np.empty((size, cells), dtype=np.int64)
 
     def _fill(
-        self, tables: IntArray, seed: np.random.SeedSequence, passes: float, check: Callable[[], None]
+        self,
+        tables: IntArray,
+        seed: np.random.SeedSequence,
+        passes: float,
+        check: Callable[[], None],
     ) -> tuple[int, int]:
         plan, streams = self._proposal, new_streams(seed)
         cells, left = np.empty((len(plan.rates), LANES)), np.empty((len(plan.sums), LANES))

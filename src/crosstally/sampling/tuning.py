@@ -29,7 +29,9 @@ class TunedChain(Sampler):
     guarantee = "empirical"
     independent = False
 
-    def __init__(self, chain: Chain, starts: IntArray, steps: int, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self, chain: Chain, starts: IntArray, steps: int, diagnostics: Diagnostics
+    ) -> None:
         self.margins, self.method = chain.margins, chain.method
         self.chain, self.steps, self.diagnostics = chain, steps, diagnostics
         self.table_seconds = steps * chain.step_seconds + 2e-9 * starts[0].size

@@ -1,0 +1,78 @@
+"""``crosstally sample``: stream random tables."""
+
+import contextlib
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import crosstally as ct
+from crosstally.cli.printing import protect_input, say
+from crosstally.cli.reading import MarginFlags, OptionalFile, ReadFlags
+from crosstally.cli.running import RunFlags
+from crosstally.output import write_whole
+
+_MARGINS, _READ, _RUN = MarginFlags(), ReadFlags(), RunFlags()
+_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".npy": "npy"}
+
+
+def sample_command(
+    file: OptionalFile = None,
+    /,
+    *,
+    distribution: Literal["uniform", "hypergeometric"],
+    size: Annotated[float, Parameter(name=["--size", "-n"])] = 1,
+    method: Literal["auto", "exact", "cftp", "heat-bath", "diaconis", "metropolis"] = "auto",
+    epsilon: float | None = None,
+    steps: float | None = None,
+    format: Literal["csv", "jsonl", "npy"] | None = None,
+    json: Annotated[bool, Parameter(negative="")] = False,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    sums: MarginFlags = _MARGINS,
+    reading: ReadFlags = _READ,
+    running: RunFlags = _RUN,
+) -> None:
+    """Draw random tables with given margins.
+
+    The tables are streamed, one a line. How they were drawn goes to standard error.
+
+    Args:
+        distribution: Uniform makes every table equally likely. Hypergeometric is the law under
+            independence.
+        size: How many tables.
+        method: Auto is exact where that is affordable, and else runs a chain until it has mixed.
+        epsilon: For a chain, the distance from uniform; proved for two rows or two columns.
+        steps: For a chain, the steps for each table, in place of --epsilon.
+        format: By default that of the output's suffix, or else CSV.
+        json: The same as --format jsonl.
+        output: Write to this file.
+    """
+    from crosstally.sampling import formats
+
+    if json and format not in (None, "jsonl"):
+        raise ct.InputError(f"give --json or --format {format}, not both")
+    kind = format or ("jsonl" if json else _FORMATS.get(output.suffix.lower() if output else ""))
+    if kind == "npy" and output is None and sys.stdout.isatty():
+        raise ct.InputError("--format npy is binary; give --output, or redirect it")
+    protect_input(file, output)
+    source = sums.source(file, reading)
+    with running.options() as options, contextlib.ExitStack() as stack:
+        stream = stack.enter_context(write_whole(output)) if output else sys.stdout.buffer
+        options |= {"method": method, "epsilon": epsilon, "steps": steps}
+        batches = ct.iter_samples(source, size, distribution=distribution, **options)  # type: ignore[arg-type]
+        stack.callback(batches.close)
+        say(str(batches.info))
+        if kind == "npy":
+            formats.write_npy(stream, batches, (batches.info.size, *source.shape))
+        elif kind == "jsonl":
+            formats.write_json_lines(stream, batches)
+        elif isinstance(source, ct.Table):
+            formats.write_csv(stream, batches, source.rows, source.columns)
+        else:
+            height, width = source.shape
+            rows, columns = (
+                [f"r{i + 1}" for i in range(height)],
+                [f"c{j + 1}" for j in range(width)],
+            )
+            formats.write_csv(stream, batches, rows, columns)

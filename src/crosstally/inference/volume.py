@@ -1,0 +1,217 @@
+"""Diaconis and Efron's volume test: the share of all tables that are as close to independence."""
+
+import math
+import textwrap
+from concurrent.futures import Executor
+
+import numpy as np
+
+from crosstally.errors import InputError, TooExpensiveError, check_choice, check_whole
+from crosstally.inference.outcome import CONFIDENCE, describe_test
+from crosstally.models.quasi_independence import fit_quasi_independence
+from crosstally.models.statistics import Statistic, StatisticLike, bind_statistic
+from crosstally.results import Result, result
+from crosstally.run import Progress, Rng, Run
+from crosstally.sampling.base import Sampler
+from crosstally.sampling.batches import clopper_pearson, effective_draws, map_draws
+from crosstally.sampling.diagnostics import Diagnostics
+from crosstally.sampling.enumeration import has_more_tables, table_batches
+from crosstally.sampling.tuning import TUNING_SECONDS, TunedChain, tune
+from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
+from crosstally.table import IntArray, Margins, Table, TableLike, as_table
+from crosstally.text import format_pvalue
+
+METHODS = ("auto", "exact", "monte-carlo", "heat-bath")
+
+_LISTED_CELL_SECONDS = 4e-9
+_LISTING_SECONDS = {"auto": 0.1, "exact": 300.0}
+_PARTS = 16
+_DRAW_SECONDS = {"auto": 5e-5, "monte-carlo": 2e-2}  # the most that an exact draw may cost
+_USUAL_DRAWS, _MOST_DRAWS, _FEWEST_DRAWS = 10_000, 100_000, 1_000
+_USUAL_SECONDS, _QUICK_SECONDS = 0.05, 0.4
+_CORRELATION = 0.2  # the error allows for what is left, so draws need not be far apart
+
+
+@result
+class VolumeTest(Result):
+    """The share of the tables with these margins whose statistic is at most the observed one."""
+
+    statistic_name: str
+    statistic: float
+    pvalue: float
+    stderr: float  # 0 if exact
+    interval: tuple[float, float]  # 95%
+    hits: int  # the tables, drawn or listed, whose statistic is at most the observed one
+    draws: int | None = None
+    effective_draws: float | None = None  # fewer than ``draws`` if they are correlated
+    tables: int | None = None  # how many there are, if all were listed
+    diagnostics: Diagnostics | None = None
+
+    def __str__(self) -> str:
+        symbol = describe_test(self.statistic_name, "two-sided", False)[1]
+        share = f"Share of the tables with these margins that have {symbol} <= {self.statistic:.6g}"
+        pvalue = f"p {'=' if self.hits else '<='} {format_pvalue(self.pvalue)}"
+        if self.draws is None:
+            lines = [f"{share}: {pvalue} (exact, {self.hits:,} of {self.tables:,})"]
+        else:
+            low, high = map(format_pvalue, self.interval)
+            lines = [
+                f"{share}: {pvalue}",
+                f"Standard error {self.stderr:.2g}; {CONFIDENCE:.0%} interval {low} to {high} "
+                f"({self.hits:,} of {self.draws:,} draws, seed {self.seed})",
+            ]
+        body = (
+            textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="  ")
+            for line in filter(None, (*lines, self.reason))
+        )
+        title = "Volume test (a small p means unusually close to independence, not dependence)"
+        return "\n".join((title, *body))
+
+
+def volume_test(
+    table: TableLike,
+    *,
+    statistic: StatisticLike = "pearson",
+    method: str = "auto",
+    draws: int | None = None,
+    rng: Rng = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    time_limit: float | None = None,
+    progress: Progress = False,
+) -> VolumeTest:
+    """Ask whether a table is unusually close to independence among all tables with its margins.
+
+    This is not a test of independence: every table counts once, and a small p-value means that
+    few are as close as this one.
+
+    Args:
+        table: Whole counts. With structural zeros, the fit is that of quasi-independence.
+        statistic: "pearson", "g", "fisher", "trend", or a NumPy function of a batch of tables.
+        method: "exact" lists every table. "monte-carlo" takes exactly uniform draws. "heat-bath"
+            runs that chain, and allows for correlation in the error. "auto" takes the first of
+            these that is quick; if none is, it raises ``TooExpensiveError`` unless given ``draws``.
+        draws: By default from 1,000 to 100,000, by their cost.
+
+    >>> round(volume_test([[8, 14, 28], [20, 61, 23], [18, 24, 9]]).pvalue, 4)
+    0.1248
+
+    Reference: Diaconis and Efron (1985), Annals of Statistics 13, 845-874.
+    """
+    table = as_table(table)
+    table.require_whole("the volume test")
+    check_choice("method", method, METHODS)
+    if draws is not None:
+        draws = check_whole("draws", draws)
+        if method == "exact":
+            raise InputError("draws does not apply to method 'exact', which lists every table")
+    run, margins = Run(rng, workers, executor, time_limit, progress), table.margins
+    bound = _bind(statistic, table)
+    if method in _LISTING_SECONDS:
+        most = _LISTING_SECONDS[method] / _LISTED_CELL_SECONDS / table.counts.size
+        if not has_more_tables(margins, max(most, 1)):
+            return _by_listing(margins, bound, run, "Few enough to list." * (method == "auto"))
+        if method == "exact":
+            raise TooExpensiveError(
+                f"over {most:.0e} tables have these margins, too many to list; use method 'auto'"
+            )
+    quick = method == "auto" and draws is None
+    try:
+        sampler = _choose_sampler(margins, method, draws or _USUAL_DRAWS, quick, run)
+        draws = draws or _default_draws(sampler, quick)
+    except TooExpensiveError:
+        if not quick:
+            raise
+        raise TooExpensiveError(
+            "uniform tables with these margins take too long to draw by default; "
+            "give the volume test a number of draws to run it anyway"
+        ) from None
+    return _by_drawing(sampler, bound, draws, run, method == "auto")
+
+
+def _bind(statistic: StatisticLike, table: Table) -> Statistic:
+    if table.margins.occupied().structural_zeros is None:
+        return bind_statistic(statistic, table.counts)
+    if statistic == "trend":
+        raise InputError("the trend statistic does not allow for structural zeros")
+    fit = fit_quasi_independence(table.counts, table.structural_zeros)
+    return bind_statistic(statistic, table.counts, expected=fit.expected)
+
+
+def _choose_sampler(margins: Margins, method: str, draws: int, quick: bool, run: Run) -> Sampler:
+    if method in _DRAW_SECONDS:
+        if exact := exact_uniform_sampler(margins, _DRAW_SECONDS[method], draws=draws, run=run):
+            return exact
+        if method == "monte-carlo":
+            raise TooExpensiveError(
+                "exactly uniform draws are out of reach for these margins; use method 'heat-bath'"
+            )
+    seconds = _QUICK_SECONDS if quick else TUNING_SECONDS
+    return tune(uniform_chain(margins), run, correlation=_CORRELATION, max_seconds=seconds)
+
+
+def _default_draws(sampler: Sampler, quick: bool) -> int:
+    each = sampler.table_seconds + 2e-9 * math.prod(sampler.margins.shape)
+    draws = min(max(_USUAL_SECONDS / each, _USUAL_DRAWS), _MOST_DRAWS, _QUICK_SECONDS / each)
+    if quick and draws < _FEWEST_DRAWS / 2:
+        raise TooExpensiveError
+    return max(int(float(f"{draws:.1g}")), _FEWEST_DRAWS)
+
+
+def _by_listing(margins: Margins, statistic: Statistic, run: Run, reason: str) -> VolumeTest:
+    parts = _PARTS if has_more_tables(margins, 1e5) else 1
+    jobs = [(margins, statistic, part, parts) for part in range(parts)]
+    hits, tables = map(sum, zip(*run.map(_list_part, jobs, label="Listing tables"), strict=True))
+    return VolumeTest(
+        method="exact",
+        guarantee="exact",
+        reason=reason,
+        statistic_name=statistic.name,
+        statistic=statistic.observed,
+        pvalue=hits / tables,
+        stderr=0.0,
+        interval=(hits / tables, hits / tables),
+        hits=hits,
+        tables=tables,
+    )
+
+
+def _list_part(margins: Margins, statistic: Statistic, part: int, parts: int) -> tuple[int, int]:
+    hits = tables = 0
+    for batch in table_batches(margins, part, parts):
+        hits, tables = hits + _count_hits(statistic, batch)[0], tables + len(batch)
+    return hits, tables
+
+
+def _count_hits(statistic: Statistic, tables: IntArray) -> tuple[int, int]:
+    return statistic.count_at_most(statistic.evaluate(tables)), len(tables)
+
+
+def _by_drawing(
+    sampler: Sampler, statistic: Statistic, draws: int, run: Run, explain: bool
+) -> VolumeTest:
+    batches = map_draws(
+        _count_hits, statistic, sampler=sampler, draws=draws, run=run, label="Volume test"
+    )
+    batch_hits, sizes = zip(*batches, strict=True)
+    hits, worth = sum(batch_hits), effective_draws(sampler, batch_hits, sizes)
+    share = (hits + 1) / (draws + 2)
+    chain = sampler if isinstance(sampler, TunedChain) else None
+    reason = "Too many tables to list, so exactly uniform ones were drawn."
+    if chain:
+        reason = "Too many tables to list or to draw exactly, so the heat-bath chain was run."
+    return VolumeTest(
+        method="heat-bath" if chain else "monte-carlo",
+        guarantee="empirical",
+        reason=reason if explain else "",
+        seed=run.seed,
+        statistic_name=statistic.name,
+        statistic=statistic.observed,
+        pvalue=(hits + 1) / (draws + 1),
+        stderr=float(np.sqrt(share * (1 - share) / worth)),
+        interval=clopper_pearson(hits / draws * worth, worth, CONFIDENCE),
+        hits=hits,
+        draws=draws,
+        effective_draws=worth,
+        diagnostics=chain.diagnostics if chain else None,
+    )

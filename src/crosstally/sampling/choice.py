@@ -1,0 +1,145 @@
+"""From a law, a method and its options to a sampler, and what can be said of its draws."""
+
+from typing import Any
+
+from crosstally.errors import (
+    InputError,
+    TooExpensiveError,
+    check_choice,
+    check_fraction,
+    check_whole,
+)
+from crosstally.run import Run
+from crosstally.sampling.base import OnlyTable, Sampler
+from crosstally.sampling.bounds import has_proof, proved_distance, proved_steps
+from crosstally.sampling.cftp import CouplingFromThePast
+from crosstally.sampling.chains import Chain, IndependentRuns
+from crosstally.sampling.cycles import HypergeometricCycles
+from crosstally.sampling.feasible import only_table
+from crosstally.sampling.quasi_independence import exact_hypergeometric_sampler
+from crosstally.sampling.tuning import check_spacing, trial_seconds, tune
+from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
+from crosstally.table import Margins
+
+CHAINS = {"uniform": ("heat-bath", "diaconis"), "hypergeometric": ("metropolis",)}
+METHODS = ("auto", "exact", "cftp", *CHAINS["uniform"], *CHAINS["hypergeometric"])
+
+_PROVED_EPSILON, _TUNED_EPSILON = 1e-6, 0.01
+# "auto" pays up to this much for an exact table: the first always, the second if all take little.
+_AUTO_TABLE_SECONDS, _AUTO_RARE_TABLE_SECONDS, _AUTO_SECONDS = 5e-5, 2e-3, 5.0
+_EXACT_TABLE_SECONDS, _EXACT_SETUP_SECONDS = 2e-2, 20.0
+_MAX_TABLE_SECONDS = 60.0
+_CHECK_SECONDS = 2.0
+
+Chosen = tuple[Sampler, dict[str, Any]]  # and the fields of the result that describe it
+
+
+def choose(
+    margins: Margins,
+    size: int,
+    distribution: str,
+    method: str,
+    epsilon: float | None,
+    steps: int | None,
+    run: Run,
+) -> Chosen:
+    check_choice("distribution", distribution, CHAINS)
+    check_choice("method", method, METHODS)
+    if epsilon is not None and steps is not None:
+        raise InputError("give epsilon or steps, not both")
+    epsilon = None if epsilon is None else check_fraction("epsilon", epsilon)
+    steps = None if steps is None else check_whole("steps", steps, minimum=0)
+    if method in ("exact", "cftp"):
+        if epsilon is not None or steps is not None:
+            raise InputError(f"epsilon and steps apply to chains, not to method {method!r}")
+        exact = _cftp(margins, distribution) if method == "cftp" else None
+        return exact or _exact(margins, size, distribution, run), {}
+    reason = ""
+    if method == "auto":
+        method, reason = CHAINS[distribution][0], "Epsilon and steps ask for a chain."
+        if epsilon is None and steps is None:
+            seconds = min(_AUTO_SECONDS / max(size, 1), _AUTO_RARE_TABLE_SECONDS)
+            seconds = max(seconds, _AUTO_TABLE_SECONDS)
+            if exact := _exact_within(margins, seconds, max(size, 500), distribution, run):
+                return exact, {"reason": "Exact draws are affordable for these margins."}
+            reason = "Exact draws cost too much, so a chain was run until its diagnostics passed."
+    chain = make_chain(margins, distribution, method)
+    sampler, fields = (
+        _by_epsilon(chain, epsilon, run) if steps is None else _by_steps(chain, steps, run)
+    )
+    return sampler, fields | {"reason": reason}
+
+
+def make_chain(margins: Margins, distribution: str, method: str) -> Chain:
+    check_choice("distribution", distribution, CHAINS)
+    check_choice(f"a chain for the {distribution} law: method", method, CHAINS[distribution])
+    if distribution == "uniform":
+        return uniform_chain(margins, method)
+    return HypergeometricCycles(margins)
+
+
+def _exact_within(
+    margins: Margins, seconds: float, draws: int, distribution: str, run: Run
+) -> Sampler | None:
+    if distribution == "uniform":
+        return exact_uniform_sampler(margins, seconds, draws=draws, run=run)
+    return exact_hypergeometric_sampler(margins, seconds, run)
+
+
+def _exact(margins: Margins, size: int, distribution: str, run: Run) -> Sampler:
+    draws = max(size, round(_EXACT_SETUP_SECONDS / _EXACT_TABLE_SECONDS))
+    if sampler := _exact_within(margins, _EXACT_TABLE_SECONDS, draws, distribution, run):
+        return sampler
+    raise TooExpensiveError(
+        f"exact {distribution} draws are out of reach for these margins; "
+        f"use method {CHAINS[distribution][0]!r}"
+    )
+
+
+def _cftp(margins: Margins, distribution: str) -> Sampler:
+    if distribution != "uniform" or not has_proof(margins):
+        raise InputError(
+            "method 'cftp' draws uniform tables of two rows or two columns, without structural "
+            "zeros; use method 'exact'"
+        )
+    if (table := only_table(margins)) is not None:
+        return OnlyTable(margins, table)
+    sampler = CouplingFromThePast(margins)
+    if sampler.table_seconds > _MAX_TABLE_SECONDS:
+        raise TooExpensiveError("coupling from the past is too slow here; use method 'exact'")
+    return sampler
+
+
+def _is_proved(chain: Chain) -> bool:
+    return chain.method in CHAINS["uniform"] and has_proof(chain.margins)
+
+
+def _by_epsilon(chain: Chain, epsilon: float | None, run: Run) -> Chosen:
+    if not _is_proved(chain):
+        tuned = tune(chain, run, correlation=epsilon or _TUNED_EPSILON)
+        return tuned, {"steps": tuned.steps, "diagnostics": tuned.diagnostics}
+    epsilon = epsilon or _PROVED_EPSILON
+    steps = proved_steps(chain.method, chain.margins, epsilon)
+    if steps * chain.step_seconds > _MAX_TABLE_SECONDS:
+        raise TooExpensiveError(
+            f"the proof for the {chain.method} chain needs {steps:.1e} steps for each table; "
+            "use method 'exact'"
+        )
+    return IndependentRuns(chain, steps, "proved"), {"steps": steps, "epsilon": epsilon}
+
+
+def _by_steps(chain: Chain, steps: int, run: Run) -> Chosen:
+    """The user's own steps are always run. The result says what they are worth."""
+    fields: dict[str, Any] = {"steps": steps}
+    if _is_proved(chain):
+        distance = float(proved_distance(chain.method, chain.margins, steps))
+        if distance <= _TUNED_EPSILON:
+            return IndependentRuns(chain, steps, "proved"), fields | {"epsilon": distance}
+    sampler = IndependentRuns(chain, steps)
+    # A run must forget an extreme start, which takes several times longer than to lose correlation.
+    spacing = min(steps // 5, int(_CHECK_SECONDS / trial_seconds(chain, 1000) * 1000))
+    if trial_seconds(chain, spacing) <= 2 * _CHECK_SECONDS:
+        diagnostics = check_spacing(chain, spacing, run)
+        if diagnostics.mixed or spacing == steps // 5:
+            return sampler, fields | {"diagnostics": diagnostics}
+    return sampler, fields
