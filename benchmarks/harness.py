@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 
+import crosstally as ct
+
 SKIPPED = "skipped: not installed"
 
 
@@ -60,6 +62,12 @@ def r_seconds(expression, *, setup="", repeats=3, timeout=None):
         return f"over {timeout} s"
     except subprocess.CalledProcessError:
         return "error"
+
+
+def random_margins(rng, height, width, total, evenness=6.0):
+    """Margins whose sums vary by about 1 / sqrt(evenness) of their mean."""
+    sums = (rng.multinomial(total, rng.dirichlet([evenness] * size)) for size in (height, width))
+    return ct.Margins(*sums)
 
 
 def r_matrix(counts):

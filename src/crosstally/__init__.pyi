@@ -1,4 +1,6 @@
 from . import plot as plot
+from .analysis import Analysis as Analysis
+from .analysis import analyze as analyze
 from .counting.api import count as count
 from .counting.result import Count as Count
 from .errors import CrosstallyError as CrosstallyError

@@ -4,7 +4,10 @@ import decimal
 import math
 import re
 import sys
+import textwrap
 from collections.abc import Sequence
+
+_LINE_WIDTH = 88
 
 # Control codes, line separators, lone surrogates, and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile(
@@ -42,6 +45,15 @@ def format_pvalue(pvalue: float, log10_pvalue: float | None = None) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def section(title: str, *paragraphs: str) -> str:
+    """A title over indented paragraphs, wrapped. One of several lines keeps its own layout."""
+    lines = textwrap.wrap(printable(title), _LINE_WIDTH)
+    for text in paragraphs:
+        kept = text.split("\n") if "\n" in text else textwrap.wrap(text, _LINE_WIDTH - 2)
+        lines += [f"  {printable(line)}" for line in kept]
+    return "\n".join(lines)
 
 
 def format_grid(lines: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import io
 import logging
 import os
 import sys
@@ -10,23 +11,26 @@ from cyclopts import App, CycloptsError
 import crosstally as ct
 from crosstally.cli.printing import say
 
-# Each command is the function `<name>_command` in the module `crosstally.cli.<name>`.
-_COMMANDS = (
-    "analyze",
-    "show",
-    "test",
-    "outliers",
-    "count",
-    "sample",
-    "plot",
-)
+# Each command is the function `<name>_command` in the module `crosstally.cli.<name>`, which is
+# imported only when it is used.
+_COMMANDS = {
+    "analyze": "Test for association, find the cells behind it, and count the tables.",
+    "show": "Print a table as it was read.",
+    "test": "Test for independence, in one table or many.",
+    "outliers": "Find outlying cells, or compare the methods that do.",
+    "count": "Count the tables with given margins.",
+    "sample": "Draw random tables with given margins.",
+    "plot": "Draw a plot as PNG, SVG or PDF.",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Exits 2 for bad input, 3 for a job that could not be finished."""
     app = App(name="crosstally", help=ct.__doc__, version=ct.__version__)
-    for name in _COMMANDS:
-        app.command(f"crosstally.cli.{name}:{name}_command", name=name)
+    for name, summary in _COMMANDS.items():
+        app.command(f"crosstally.cli.{name}:{name}_command", name=name, help=summary)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     compile_log = logging.getLogger("crosstally.compile")
     compile_log.setLevel(logging.INFO)
     compile_log.handlers = [_CompileNotice()]

@@ -57,7 +57,7 @@ def draw_wide(laws: Any, lanes: Any, streams: Streams, width: int) -> None:
     set_hats(laws, lanes, width)
     all_lanes = width
     while width > 0:
-        fill_bits(streams, lanes.bits, 2 * width)
+        fill_bits(streams, lanes.bits[:], 2 * width)
         for lane in range(width):
             height = 1 - uniform_from(lanes.bits[lane])
             side = uniform_from(lanes.bits[np.uint64(width + lane)]) - 0.5
