@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crosstally.inference.exact import engine, meeting
+from crosstally.inference.exact import engine, enumeration, fronts, meeting
 from tests.exact.helpers import log_pvalue
 from tests.naive import every_table, hypergeometric_law
 
@@ -75,9 +75,13 @@ def test_equals_brute_force(name, case):
     assert log_pvalue(counts, name, **options) == expected
     # Small tables would never take the routes that large ones do.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(meeting, "_SMALL_ENTRIES", 0)
-        patch.setattr(meeting, "_JOB_ENTRIES", 16)
-        patch.setattr(meeting, "_COPY_WORK", 1000)
+        patch.setattr(enumeration, "_MOST_CELLS", 0)
+        assert log_pvalue(counts, name, **options) == expected
+        patch.setattr(meeting, "_TINY_ENTRIES", 0)
+        assert log_pvalue(counts, name, **options) == expected
+        patch.setattr(fronts, "_SMALL_ENTRIES", 0)
+        patch.setattr(fronts, "_JOB_ENTRIES", 16)
+        patch.setattr(fronts, "_STORE_WORK", 1000)
         assert log_pvalue(counts, name, **options) == expected
         patch.setattr(engine, "_LOG_SMALLEST", 0.0)
         assert log_pvalue(counts, name, **options) == expected

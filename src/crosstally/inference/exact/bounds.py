@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from crosstally.inference.exact.terms import Records, Terms, value_at
-from crosstally.jit import inline, kernel
+from crosstally.jit import inline
 from crosstally.table import FloatArray, IntArray
 
 # One row's part in the current column. The origins are those of its two curves.
@@ -34,58 +34,92 @@ def _step_cost(values: FloatArray, share: Any, count: int, step: int) -> float:
     return math.inf
 
 
-@kernel
+@inline
 def least_ahead(terms: Terms, state: IntArray, row: int, column: int, shares: Records) -> float:
     """Bound the sum of the unfilled cells' terms, and leave in ``shares`` the best counts."""
-    values, rows = terms.values, len(shares)
-    wanted, pool = state[rows], 0
-    for k in range(row, rows):
+    if not _share_out(terms, state, row, column, shares):
+        return math.inf
+    _improve(terms.values, shares, row)
+    least = 0.0
+    for k in range(row, len(shares)):
+        least += row_cost(terms.values, shares[k], shares[k]["best"])
+    # In the last two columns a row is filled at one go, so the rows above are complete.
+    if column < len(terms.columns) - 2:
+        for k in range(row):
+            least += value_at(terms.values, terms.rest[column, k], state[k])
+    return least
+
+
+@inline
+def _share_out(terms: Terms, state: IntArray, row: int, column: int, shares: Records) -> bool:
+    """Share the column's remainder roughly in proportion. False if no way is within the curves."""
+    wanted, pool = state[len(shares)], 0
+    for k in range(row, len(shares)):
         pool += state[k]
-    fraction = wanted / pool
-    for k in range(row, rows):
+    fraction = wanted / max(pool, 1)
+    for k in range(row, len(shares)):
         share, cell, rest = shares[k], terms.cell[column, k], terms.rest[column, k]
         share["low"] = max(cell["low"], state[k] - rest["high"])
         share["high"] = min(cell["high"], state[k] - rest["low"])
         if share["low"] > share["high"]:
-            return math.inf
+            return False
         share["cell"], share["rest"] = cell["origin"], rest["origin"] + state[k]
-        guess = int(state[k] * fraction + 0.5) if pool else 0
-        share["best"] = min(max(guess, share["low"]), share["high"])
+        share["best"] = min(max(int(state[k] * fraction + 0.5), share["low"]), share["high"])
         wanted -= share["best"]
+    k = len(shares)
+    while wanted != 0 and k > row:
+        k -= 1
+        best = min(max(shares[k]["best"] + wanted, shares[k]["low"]), shares[k]["high"])
+        wanted, shares[k]["best"] = wanted - (best - shares[k]["best"]), best
+    return wanted == 0  # type: ignore[no-any-return]
+
+
+@inline
+def _improve(values: FloatArray, shares: Records, row: int) -> None:
+    """Move counts from one row to another for as long as that lowers the sum."""
     while True:
         up, down, gainer, loser = math.inf, math.inf, row, row
-        for k in range(row, rows):
+        for k in range(row, len(shares)):
             cost = _step_cost(values, shares[k], shares[k]["best"], 1)
             if cost < up:
                 up, gainer = cost, k
             cost = _step_cost(values, shares[k], shares[k]["best"], -1)
             if cost < down:
                 down, loser = cost, k
-        if wanted == 0 and (up + down >= 0.0 or gainer == loser):
-            break
-        if (wanted > 0 and up == math.inf) or (wanted < 0 and down == math.inf):
-            return math.inf
-        gain, loss = wanted >= 0, wanted <= 0
-        shares[gainer]["best"] += gain
-        shares[loser]["best"] -= loss
-        wanted += loss - gain
-    least = 0.0
-    for k in range(row, rows):
-        least += row_cost(values, shares[k], shares[k]["best"])
-    # In the last two columns a row is filled at one go, so the rows above are complete.
-    if column < len(terms.columns) - 2:
-        for k in range(row):
-            least += value_at(values, terms.rest[column, k], state[k])
-    return least
+        if up + down >= 0.0 or gainer == loser:
+            return
+        # The trend's minimum lies at an extreme, far from the start, so the move may double.
+        rising, falling, move, change = shares[gainer], shares[loser], 1, up + down
+        while True:
+            up = _step_cost(values, rising, rising["best"], 2 * move)
+            down = _step_cost(values, falling, falling["best"], -2 * move)
+            if up + down >= change:
+                break
+            move, change = 2 * move, up + down
+        rising["best"] += move
+        falling["best"] -= move
 
 
-@kernel
-def farthest_count(values: FloatArray, shares: Records, row: int, step: int, room: float) -> int:
-    """Going from the best count by ``step``, the last that raises the bound by under ``room``."""
+@inline
+def counts_within(values: FloatArray, shares: Records, row: int, room: float) -> tuple[int, int]:
+    """The first and last count of the row's cell that raise the bound by less than ``room``."""
+    if room <= 0.0:
+        return 0, -1
+    low = high = 0
+    for step in range(-1, 2, 2):
+        low = high
+        if row == len(shares) - 2:
+            high = _farthest_of_two(values, shares[row], shares[row + 1], step, room)
+        else:
+            high = _farthest_count(values, shares, row, step, room)
+    return low, high
+
+
+@inline
+def _farthest_count(values: FloatArray, shares: Records, row: int, step: int, room: float) -> int:
+    """Go from the best count by ``step``, at the cost of whichever row minds least."""
     own, rows = shares[row], len(shares)
     count: int = own["best"]
-    if row == rows - 2:
-        return _farthest_of_two(values, own, shares[row + 1], step, room)
     for k in range(row + 1, rows):
         shares[k]["count"] = shares[k]["best"]
         shares[k]["step"] = _step_cost(values, shares[k], shares[k]["best"], -step)

@@ -10,7 +10,7 @@ DEFAULT_WORK = 3e11
 SLICE_WORK = 20_000_000  # of one kernel call, which nothing can interrupt
 
 MOST_ARCS = 30_000_000
-STORED_BYTES = 1_400_000_000  # the network and its lists
+STORED_BYTES = 1_300_000_000  # the network and its lists
 SCRATCH_BYTES = 300_000_000  # the buffers of all threads together
 
 

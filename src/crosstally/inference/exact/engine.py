@@ -13,7 +13,8 @@ import numpy as np
 
 from crosstally.inference.exact.budget import CHEAP_WORK, DEFAULT_WORK, Budget
 from crosstally.inference.exact.chances import Logs, plus
-from crosstally.inference.exact.expansion import Tail
+from crosstally.inference.exact.enumeration import enumerated_pvalue
+from crosstally.inference.exact.expansion import UNITS, Tail
 from crosstally.inference.exact.forecast import Plan, make_plan
 from crosstally.inference.exact.meeting import undecided_chance
 from crosstally.inference.exact.network import build_network
@@ -28,7 +29,6 @@ __all__ = ["CHEAP_WORK", "DEFAULT_WORK", "exact_log_pvalue"]
 # below 1e-10 of it.
 _LOG_NEGLIGIBLE = math.log(1e-21)
 _LOG_SMALLEST = math.log(1e-290)
-_UNITS = 2.0**58  # in the largest sum that matters
 
 
 def exact_log_pvalue(
@@ -46,6 +46,8 @@ def exact_log_pvalue(
     """
     if min(counts.shape) < 2:
         return 0.0
+    if (pvalue := enumerated_pvalue(counts, statistic)) is not None:
+        return math.log(pvalue)
     budget = Budget(max_work)
     plan = make_plan(counts, statistic, budget)
     if statistic.kind != TREND:
@@ -74,11 +76,11 @@ def _log_tail(
         observed = abs(observed)
     rounding = sys.float_info.epsilon * magnitude
     tolerance = statistic.sum_tolerance + (32 + plan.counts.size) * rounding
-    unit = magnitude / _UNITS
+    unit = magnitude / UNITS
     log_negligible = log_floor + _LOG_NEGLIGIBLE
     logs: Logs = True if log_negligible < _LOG_SMALLEST else None
     tail = Tail(
-        threshold=int(max((observed - tolerance) / unit, -2 * _UNITS)),
+        threshold=int(max((observed - tolerance) / unit, -2 * UNITS)),
         unit=unit,
         blur=int(16 * rounding / unit),
         negligible=log_negligible if logs else math.exp(log_negligible),

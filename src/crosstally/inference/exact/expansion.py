@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crosstally.inference.exact.bounds import farthest_count, least_ahead, row_cost
+from crosstally.inference.exact.bounds import counts_within, least_ahead, row_cost
 from crosstally.inference.exact.budget import SLICE_WORK
 from crosstally.inference.exact.chances import Logs, always, chance_of, never, over, plus, times
 from crosstally.inference.exact.terms import Records, Terms, value_at
@@ -12,7 +12,9 @@ from crosstally.jit import inline, kernel
 from crosstally.table import FloatArray, IntArray
 
 # Sums of terms are whole multiples of a tiny unit, which add exactly and compare quickly.
-BEYOND = 2**61  # more than any such sum
+UNITS = 2**58  # in the largest sum that matters
+_FAR = 4 * UNITS  # a path may add up to far more, so bounds on sums stop here
+BEYOND = 8 * UNITS  # stands for infinity
 # The paths between a node and one end of the network: the range of their sums, their total chance,
 # and the arcs that start them.
 NODE = np.dtype([("least", "i8"), ("most", "i8"), ("chance", "f8"), ("arc", "i4"), ("arcs", "i4")])
@@ -66,13 +68,13 @@ def expand(terms: Terms, tail: Tail, space: Workspace) -> int:
         # Counts from low to high are undecided, but for those from clear_low to clear_high.
         least = least_ahead(terms, state, row, column, space.shares)
         room = (tail.threshold - past["least"]) * tail.unit - least
-        low, high = _counts_within(terms.values, space.shares, row, room)
+        low, high = counts_within(terms.values, space.shares, row, room)
         clear_low, clear_high = high + 1, high
         if layer == len(layers) - 3:
             clear_low, clear_high = low, high
             if past["most"] - past["least"] > tail.blur:
                 room = (tail.threshold - past["most"]) * tail.unit - least
-                clear_low, clear_high = _counts_within(terms.values, space.shares, row, room)
+                clear_low, clear_high = counts_within(terms.values, space.shares, row, room)
 
         outside, total, first, last = _weigh(
             state, row, low, high, past["chance"], tail, space.odds
@@ -106,15 +108,6 @@ def expand(terms: Terms, tail: Tail, space: Workspace) -> int:
 
 
 @inline
-def _counts_within(values: FloatArray, shares: Records, row: int, room: float) -> tuple[int, int]:
-    if room <= 0.0:
-        return 0, -1
-    down, up = np.int64(-1), np.int64(1)  # literals would each compile a kernel of their own
-    low = farthest_count(values, shares, row, down, room)  # type: ignore[arg-type]
-    return low, farthest_count(values, shares, row, up, room)  # type: ignore[arg-type]
-
-
-@kernel
 def _weigh(
     state: IntArray, row: int, low: int, high: int, reach: float, tail: Tail, odds: FloatArray
 ) -> tuple[float, float, int, int]:
@@ -225,15 +218,15 @@ def _node_of(space: Workspace, tail: Tail) -> int:
 @inline
 def _slot_of(states: IntArray, place: int, slots: Records, size: int, start: int) -> int:
     """The slot that holds this state, or else a free one: a node of an earlier layer is stale."""
-    width, key = states.shape[1], 0
-    for k in range(width):
-        key = (key + states[np.uint64(place), k]) * 0x2545F4914F6CDD1D
+    state, key = states[np.uint64(place)], 0
+    for k in range(len(state)):
+        key = (key + state[k]) * 0x2545F4914F6CDD1D
     slot = (key >> 36) & (size - 1)
     while slots[np.uint64(slot)] >= start:
-        other, differences = np.uint64(slots[np.uint64(slot)] - start), 0
-        for k in range(width):
-            differences |= states[other, k] ^ states[np.uint64(place), k]
-        if differences == 0:
+        other, k = states[np.uint64(slots[np.uint64(slot)] - start)], 0
+        while k < len(state) and other[k] == state[k]:
+            k += 1
+        if k == len(state):
             break
         slot = (slot + 1) & (size - 1)
     return slot
@@ -257,6 +250,6 @@ def clear_node(node: Any, logs: Logs) -> None:
 @inline
 def absorb(node: Any, neighbour: Any, arc: Any, logs: Logs) -> None:
     """Add to a node the paths that reach it over an arc from a neighbour."""
-    node["least"] = min(node["least"], neighbour["least"] + arc["value"])
-    node["most"] = max(node["most"], neighbour["most"] + arc["value"])
+    node["least"] = min(node["least"], neighbour["least"] + arc["value"], _FAR)
+    node["most"] = max(node["most"], min(neighbour["most"] + arc["value"], _FAR))
     node["chance"] = plus(node["chance"], times(neighbour["chance"], arc["chance"], logs), logs)

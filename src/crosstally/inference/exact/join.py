@@ -29,7 +29,7 @@ _SLICE_ENTRIES = SLICE_WORK // 8
 
 
 def join_nodes(
-    merged: Source, streamed: Source, start: int, stop: int, tail: Tail, strands: int, entries: int
+    merged: Source, streamed: Source, tail: Tail, strands: int, entries: int, start: int, stop: int
 ) -> float:
     """The chance of the paths in the tail through some nodes, given bounds on any node's needs."""
     buffers = np.empty(strands, STRAND), np.empty((2, entries), ENTRY)

@@ -89,7 +89,7 @@ def gather(source: Source, node: int, tail: Tail, strands: Records) -> tuple[int
     return first, stop, size, beyond
 
 
-@kernel
+@inline
 def make_list(
     source: Source, node: int, tail: Tail, strands: Records, here: Records, there: Records
 ) -> tuple[int, bool]:
@@ -168,13 +168,20 @@ def make_lists(
 
 @kernel
 def count_paths(
-    side: Side, first: int, nearer_first: int, nearer: FloatArray, out: FloatArray
-) -> None:
-    """Bound the strands (row 0) and entries (row 1) of each node by those of a nearer layer."""
-    for place in range(out.shape[1]):
+    side: Side, first: int, nearer_first: int, nearer: FloatArray, sizes: FloatArray
+) -> tuple[float, float, float]:
+    """Bound the strands (row 0) and entries (row 1) of each node by those of a nearer layer.
+
+    Returns the entries of all nodes, and the most strands and entries of any one.
+    """
+    total = most_strands = most_entries = 0.0
+    for place in range(sizes.shape[1]):
         node, strands, entries = side.nodes[first + place], 1.0, 1.0
         for position in range(node["arc"], node["arc"] + node["arcs"]):
             other = np.uint64(side.arcs[np.uint64(position)]["node"] - nearer_first)
             strands += nearer[0, other]
             entries += nearer[1, other]
-        out[0, place], out[1, place] = strands, entries
+        sizes[0, place], sizes[1, place] = strands, entries
+        total += entries
+        most_strands, most_entries = max(most_strands, strands), max(most_entries, entries)
+    return total, most_strands, most_entries

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crosstally.inference.exact.bounds import SHARE
-from crosstally.inference.exact.budget import MOST_ARCS, STORED_BYTES, Budget, refuse
+from crosstally.inference.exact.budget import MOST_ARCS, SLICE_WORK, STORED_BYTES, Budget, refuse
 from crosstally.inference.exact.chances import Logs, always, never
 from crosstally.inference.exact.expansion import (
     ARC,
@@ -27,11 +27,10 @@ from crosstally.inference.exact.terms import Records, Terms
 from crosstally.jit import kernel
 from crosstally.run import Run
 
-_MOST_NODES = 10_000_000
+_MOST_NODES = 7_000_000
 _STATE_BYTES = 300_000_000
 _FEWEST_ARCS = 4096
-_LINK_NODES = 50_000  # in one kernel call
-_LINK_WORK = 12
+_LINK_WORK = 25
 
 
 class Side(NamedTuple):
@@ -73,15 +72,16 @@ def build_network(
     if network.size > STORED_BYTES:
         refuse("memory")
     budget.spend(_LINK_WORK * arcs)
-    for stop in range(nodes, 0, -_LINK_NODES):
+    stop = nodes
+    while stop:
         run.check()
-        _link(past, future, max(stop - _LINK_NODES, 0), stop, tail.logs)
+        stop = _link(past, future, stop, tail.logs)
     return chance, network
 
 
 def _grow(terms: Terms, tail: Tail, capacity: int, budget: Budget, run: Run) -> Workspace | None:
     space = _workspace(terms, tail, capacity)
-    with run.tracker("Exact test: cells", len(space.layers) - 2) as advance:
+    with run.tracker("Exact test: network", len(space.layers) - 2) as advance:
         while (work := expand(terms, tail, space)) > 0:
             budget.spend(work)
             advance(space.tally.item(0)[0])
@@ -111,10 +111,14 @@ def _workspace(terms: Terms, tail: Tail, arcs: int) -> Workspace:
 
 
 @kernel
-def _link(past: Side, future: Side, start: int, stop: int, logs: Logs) -> None:
-    """Going backwards, sum up each node's future and file its arcs under the nodes they reach."""
-    last = len(past.nodes) - 1
-    for node in range(stop - 1, start - 1, -1):
+def _link(past: Side, future: Side, stop: int, logs: Logs) -> int:
+    """Going backwards, sum up each node's future and file its arcs under the nodes they reach.
+
+    Does a slice of the nodes before ``stop``, and returns the last that it did.
+    """
+    node, last, work = stop, len(past.nodes) - 1, 0
+    while node > 0 and work < SLICE_WORK:
+        node -= 1
         before, ahead = past.nodes[node], future.nodes[node]
         # The node's incoming arcs are counted again as they are filed.
         filed = past.nodes[node + 1]["arc"] if node < last else len(past.arcs)
@@ -123,6 +127,7 @@ def _link(past: Side, future: Side, start: int, stop: int, logs: Logs) -> None:
             ahead["least"], ahead["most"], ahead["chance"], ahead["arcs"] = 0, 0, always(logs), 0
             continue
         clear_node(ahead, logs)
+        work += _LINK_WORK * (ahead["arcs"] + 1)
         for index in range(ahead["arc"], ahead["arc"] + ahead["arcs"]):
             arc = future.arcs[index]
             if future.nodes[arc["node"]]["least"] < BEYOND:
@@ -131,3 +136,4 @@ def _link(past: Side, future: Side, start: int, stop: int, logs: Logs) -> None:
                 back = past.arcs[child["arc"] + child["arcs"]]
                 back["node"], back["value"], back["chance"] = node, arc["value"], arc["chance"]
                 child["arcs"] += 1
+    return node
