@@ -137,7 +137,7 @@ class Front:
         return math.exp(min(power / 2 * math.log1p(layers / passed), math.log(_MOST_GROWTH)))
 
     def advance(self, depth: int, free_bytes: int, run: Run) -> None:
-        """Store the lists of a layer further in, in place of these, or find that they do not fit."""
+        """Replace the lists by those of a layer further in, or find that they do not fit."""
         reach = self.reach(depth)
         starts = np.zeros(reach.sizes.shape[1] + 1, np.int64)
         if reach.small:

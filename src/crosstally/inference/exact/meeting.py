@@ -52,8 +52,6 @@ def _next_step(past: Front, future: Front, budget: Budget) -> tuple[Front, int] 
         depth = 1
         while depth < gap and _is_tiny(front, depth) and _is_tiny(front, depth + 1):
             depth += 1
-        if depth == gap and _is_tiny(front, depth):
-            return None
         budget.spend(front.reach(depth).costs.merging)
         return front, depth
     front = min(past, future, key=Front.next_work)
