@@ -11,7 +11,7 @@ from crosstally.io.cells import as_text, quoted
 from crosstally.io.options import Options, flag
 from crosstally.io.totals import find_body
 from crosstally.table import BoolArray, FloatArray, Table
-from crosstally.text import format_count, plural
+from crosstally.text import plural
 
 
 class Draft(NamedTuple):
@@ -49,7 +49,7 @@ def assemble(draft: Draft, options: Options) -> Table:
     excluded = cell_mask(options.exclude, rows, columns, "exclude")
     if (occupied := zeros & ~excluded & (values > 0)).any():
         raise InputError(
-            f"{first(occupied)} holds {format_count(values[occupied][0])}, so it is no structural "
+            f"{first(occupied)} holds {values[occupied][0]:.15g}, so it is no structural "
             f"zero; to leave such cells out with their counts, name them with {flag('exclude')}"
         )
     if excluded.any():

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import accumulate, islice
 
 # Exports also leave NULs, zero-width spaces and byte-order marks around values.
 _PADDING = " \t\r\n\0\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -95,6 +95,11 @@ def is_numeric(column: Sequence[str]) -> bool:
 
 def is_total(label: str) -> bool:
     return bool(_TOTAL.fullmatch(label))
+
+
+def filled_down(cells: Sequence[str]) -> list[str]:
+    """Repeat each text over the blanks after it, which is how merged cells are saved."""
+    return list(accumulate(cells, lambda last, cell: cell or last, initial=""))[1:]
 
 
 def quoted(texts: Iterable[str], limit: int = 8) -> str:

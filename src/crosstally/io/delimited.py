@@ -15,6 +15,7 @@ from crosstally.io.cells import BLANKS, clean, is_number
 from crosstally.io.options import Options, flag
 from crosstally.io.sheet import Line
 
+SAMPLE_SIZE = 1 << 20  # the bytes that settle the encoding
 HEAD_SIZE = 1 << 15  # the characters that settle the layout of a long file
 LONG_SIZE = 1 << 18  # from here on, polars repays the time that it takes to import
 
@@ -29,9 +30,9 @@ def open_text(stream: io.BufferedReader, options: Options) -> tuple[TextIO, list
     """The stream as text with plain line ends, and a note if its encoding is a guess."""
     encoding, notes = options.encoding, []
     if encoding is None:
-        start = stream.peek()
+        start = stream.peek(SAMPLE_SIZE)
         # Cut a long file between lines, at an even length for the sake of UTF-16.
-        sample = start if len(start) < LONG_SIZE else start[: start.rfind(b"\n") & ~1]
+        sample = start if len(start) < SAMPLE_SIZE else start[: start.rfind(b"\n") & ~1]
         matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
         if not matches:
             raise InputError(f"this is not text in UTF-8, UTF-16 or cp1252; see {flag('encoding')}")

@@ -13,7 +13,7 @@ from crosstally.errors import InputError
 from crosstally.io import delimited
 from crosstally.io.cells import as_text, quoted
 from crosstally.io.grid import grid_table, without_percent_lines
-from crosstally.io.layout import Fields, choose_fields, is_grid
+from crosstally.io.layout import Fields, choose_fields, fill_merged_labels, is_grid
 from crosstally.io.options import Options, flag
 from crosstally.io.records import Batch, tabulate
 from crosstally.io.sheet import Line, Sheet, find_table
@@ -25,8 +25,9 @@ MAX_WHOLE_SIZE = 200_000_000  # of a file that must be held in memory, in bytes
 def file_tables(path: str, options: Options) -> dict[str, Table]:
     reader = _READERS.get(Path(path).suffix.lower(), _read_text)
     try:
-        with _open(path) as stream:
-            if not stream.peek():
+        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            stream: io.BufferedReader = io.BufferedReader(_FullReads(file), delimited.SAMPLE_SIZE)
+            if not stream.peek(1):
                 raise InputError("the file is empty")
             return reader(stream, path, options)
     except OSError as error:
@@ -35,27 +36,17 @@ def file_tables(path: str, options: Options) -> dict[str, Table]:
         raise InputError(f"cannot decode {path} ({error}); see {flag('encoding')}") from None
 
 
-def _open(path: str) -> io.BufferedReader:
-    source = _FullReads(sys.stdin.buffer) if path == "-" else _FullReads(open(path, "rb"), True)  # noqa: SIM115
-    return io.BufferedReader(source, 4 * delimited.LONG_SIZE)
-
-
 class _FullReads(io.RawIOBase):
-    """Fills the buffer even from a slow pipe, so that ``peek`` always sees the same start."""
+    """Fills a buffer even from a slow pipe, so that ``peek`` always sees the same start."""
 
-    def __init__(self, source: Any, owned: bool = False) -> None:
-        self.source, self.owned = source, owned
+    def __init__(self, source: Any) -> None:
+        self.source = source
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         return int(self.source.readinto(buffer))
-
-    def close(self) -> None:
-        if self.owned:
-            self.source.close()
-        super().close()
 
 
 def _check_size(size: int) -> None:
@@ -67,6 +58,7 @@ def _check_size(size: int) -> None:
 
 
 def _sheet_tables(sheet: Sheet, options: Options) -> dict[str, Table]:
+    sheet = fill_merged_labels(sheet)
     if is_grid(grid := without_percent_lines(sheet), options):
         return {"": grid_table(grid, options)}
     return _record_tables(sheet, choose_fields(sheet, options), [], options)
@@ -96,7 +88,9 @@ def _read_text(source: io.BufferedReader, path: str, options: Options) -> dict[s
     plain = delimiter in ",;\t" and f'{delimiter} "' not in head + block
     if plain and len(block) >= delimited.LONG_SIZE:
         sheet = sheet_of(head, partial=True)
-        if not is_grid(without_percent_lines(sheet), options):
+        if fill_merged_labels(sheet) is sheet and not is_grid(
+            without_percent_lines(sheet), options
+        ):
             from crosstally.io.bulk import count_records
 
             fields = choose_fields(sheet, options)

@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 from crosstally.errors import InputError
 from crosstally.io.assembly import Draft, assemble
-from crosstally.io.cells import is_gap, is_number, is_numeric, is_percent, is_total, quoted
+from crosstally.io.cells import (
+    filled_down,
+    is_gap,
+    is_number,
+    is_numeric,
+    is_percent,
+    is_total,
+    quoted,
+)
 from crosstally.io.counts import parse_counts
+from crosstally.io.headers import are_labels, is_serial
 from crosstally.io.layout import find_column, levels
 from crosstally.io.options import Options, flag
-from crosstally.io.sheet import Sheet, are_labels, is_serial
+from crosstally.io.sheet import Sheet
 from crosstally.table import Table, check_shape
 from crosstally.text import plural
 
@@ -118,7 +127,7 @@ def _complete_header(
         if any(cells):
             if any(map(is_number, cells)) or not (unfinished or unlabelled):
                 break
-        elif sheet.delimiter != " " and not start:
+        elif sheet.delimiter != " " and not unfinished:
             break  # a label alone names the row variable only as pandas prints or saves it
         header.append(line)
         start += 1
@@ -147,7 +156,7 @@ def _column_labels(header: list[list[str]], counting: list[int]) -> tuple[list[s
     spanning = {text for text, label in zip(over, labels, strict=True) if text and label}
     named = [label for label in labels if label]
     if len(set(named)) < len(named):
-        over = _filled_down(over)
+        over = filled_down(over)
         labels = [_join([*pair]) for pair in zip(over, labels, strict=True)]
     else:
         labels = [label or text for text, label in zip(over, labels, strict=True)]
@@ -163,7 +172,7 @@ def _row_labels(
         return None, "", []
     varying = [at for at in labelling if levels(sheet.columns[at]) > 1] or labelling[:1]
     *outer, inner = (sheet.columns[at] for at in varying)
-    labels = [_join(parts) for parts in zip(*map(_filled_down, outer), inner, strict=True)]
+    labels = [_join(parts) for parts in zip(*map(filled_down, outer), inner, strict=True)]
     for at in labelling:
         for line, cell in enumerate(sheet.columns[at]):
             if not inner[line] and is_total(cell):
@@ -171,11 +180,6 @@ def _row_labels(
     names = [next((line[at] for line in header[::-1] if line[at]), "") for at in varying]
     ignored = [sheet.names[at] for at in labelling if at not in varying and sheet.names[at]]
     return [_GROUP_SIZE.sub("", label) for label in labels], _join(names), ignored
-
-
-def _filled_down(cells: Sequence[str]) -> list[str]:
-    """Repeat each text over the blanks after it, which is how merged cells are saved."""
-    return list(accumulate(cells, lambda last, cell: cell or last, initial=""))[1:]
 
 
 def _join(parts: Sequence[str]) -> str:

@@ -1,14 +1,16 @@
 """Telling a grid from records, and choosing the columns of the records."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from crosstally.errors import InputError
-from crosstally.io.cells import as_text, is_numeric, is_total, quoted
+from crosstally.io.cells import as_text, filled_down, is_numeric, is_total, quoted
+from crosstally.io.headers import is_serial
 from crosstally.io.options import Options, flag
-from crosstally.io.sheet import Sheet, is_serial
+from crosstally.io.sheet import Sheet
 
 _COUNT_NAME = re.compile(r"counts?|freq|frequency", re.I)
 _MAYBE_COUNT_NAME = re.compile(r"n|weights?|wt", re.I)
@@ -47,6 +49,19 @@ def levels(column: Sequence[str]) -> int:
     return sum(bool(cell) and not is_total(cell) for cell in set(column))
 
 
+def fill_merged_labels(sheet: Sheet) -> Sheet:
+    """Long form from a pivot table names each outer category once, in a merged cell."""
+    outer, *others = sheet.columns
+    named = list(filter(None, outer))
+    once = bool(outer[0]) and len(set(named)) == len(named) <= sheet.height / 2
+    if not (
+        once and len(others) > 1 and _crossed([filled := tuple(filled_down(outer)), others[0]])
+    ):
+        return sheet
+    note = f"repeated the labels of the column {quoted([sheet.name(0)])} over the blanks below them"
+    return dataclasses.replace(sheet, columns=[filled, *others], notes=(*sheet.notes, note))
+
+
 def is_grid(sheet: Sheet, options: Options) -> bool:
     if options.layout is not None:
         return options.layout == "grid"
@@ -82,7 +97,7 @@ def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> b
     coded = [sheet.columns[at] for at in numeric if _repeats(sheet.columns[at])]
     if len(coded) < 2:
         return False
-    if _ID_NAME.fullmatch(sheet.names[0]) or _crossed(coded[:2]):
+    if _ID_NAME.fullmatch(sheet.names[0]) or (len(numeric) == 3 and _crossed(coded[:2])):
         return True
     if sheet.names[0] and not labelled and not sheet.from_frame:
         return True

@@ -4,12 +4,12 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 from crosstally.errors import InputError
-from crosstally.io.cells import any_number, as_text, is_gap, is_number, is_numeric, is_total, quoted
+from crosstally.io.cells import is_number, quoted
+from crosstally.io.headers import are_labels, starts_with_header
 from crosstally.io.options import Options, flag
 from crosstally.text import plural
 
@@ -86,7 +86,7 @@ def find_table(
     exempt = [line for line in lines[1:2] if delimiter == " " and len(line.cells) == 1]
     _check_lengths([line for line in lines if line not in exempt], model, positions, delimiter)
     header = None
-    if _starts_with_header([cells(line) for line in lines[:200]], lines[0].number, options, unit):
+    if starts_with_header(list(map(cells, lines[:200])), f"{unit} {lines[0].number}", options):
         header = lines.pop(0)
     elif options.header is None and titles and _is_tabular(titles[-1]):
         header = titles.pop()
@@ -211,68 +211,3 @@ def ragged(line: Line, model: int, width: int, delimiter: str) -> str:
         f"line {line.number} has {plural(len(line.cells), 'cell')}, but line {model} has "
         f"{width}, with {delimiter!r} as the {flag('delimiter')}; {advice}"
     )
-
-
-def _starts_with_header(lines: list[list[str]], number: int, options: Options, unit: str) -> bool:
-    if options.header is not None:
-        return options.header
-    first, *body = lines
-    chosen = {as_text(name) for name in (options.rows, options.columns, options.count)}
-    if any(name in first and not is_number(name) for name in chosen - {""}):
-        return True
-    columns = list(zip(*body, strict=True)) or [(cell,) for cell in first]
-    numeric = [is_numeric(column) and not all(map(is_gap, column)) for column in columns]
-    over_numbers = [cell for cell, counts in zip(first, numeric, strict=True) if counts]
-    if not over_numbers:
-        return True
-    verdict = are_labels(over_numbers)
-    if not numeric[0]:
-        if not first[0] and all(numeric[1:]):  # an empty corner
-            return True
-        if verdict is None and len(body) < 2 and all(map(is_number, over_numbers)):
-            return False
-    elif is_number(first[0]) and all(map(is_number, first)):
-        down = list(columns[0])
-        both = is_serial(first[1:], 2) and is_serial(down, 2)
-        unsure = both or is_serial(first, 3 if first[0] == "0" else 4) or is_serial(first[1:], 4)
-        verdict = None if body and (unsure or verdict) else False
-    elif verdict is not True and not is_number(first[0]):
-        # Over a column of numbers, this is a corner only if both sides could be category codes.
-        sides = are_labels(first[1:]), are_labels(columns[0])
-        verdict = None if False in sides else True
-    if verdict is None:
-        odd = next((at for at, cell in enumerate(first) if numeric[at] and not is_number(cell)), -1)
-        holds = f"holds {quoted([first[odd]])}, which is not a number" if first[odd] else "is blank"
-        fault = f"column {odd + 1} {holds}, and the {unit} "
-        raise InputError(
-            f"{unit} {number} ({quoted(first)}): {fault if odd >= 0 else 'it '}may hold counts, or "
-            f"category codes that label the columns; pass {flag('header', True)} for labels, or "
-            f"{flag('header', False)} for counts. For the first column, likewise, "
-            f"{flag('row_labels', True)} or --no-row-labels"
-        )
-    return verdict
-
-
-def are_labels(cells: Sequence[str]) -> bool | None:
-    """Whether a line of cells holds labels (True), counts (False), or could hold either (None)."""
-    cells = [cell for cell in cells if cell and not is_total(cell)]
-    values = [value for cell in cells if (value := any_number(cell)) is not None]
-    words = [cell for cell in cells if not is_number(cell)]
-    if sum(not is_gap(word) for word in words) > len(values) or not cells:
-        return True
-    steps = {after - before for before, after in pairwise(values)}
-    rising = all(step > 0 for step in steps)
-    if words:  # 0, 1, 2+ and 1, 2, 3, Other
-        ranges = all(
-            re.search(r"\d", word) and re.search(r"[-+<>\u2264\u2265 ]", word) for word in words
-        )
-        return True if (rising and ranges) or (steps == {1} and len(values) > 2) else None
-    if steps in ({1}, {-1}) and min(values) >= 1900 and max(values) <= 2100:
-        return True
-    return None if steps and (rising or steps == {-1}) else False
-
-
-def is_serial(cells: Sequence[str], shortest: int) -> bool:
-    """Whether the cells count up from 0 or 1."""
-    start = any_number(cells[0]) if len(cells) >= shortest else None
-    return start in (0, 1) and all(any_number(cell) == start + at for at, cell in enumerate(cells))
