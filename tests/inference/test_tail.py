@@ -83,3 +83,13 @@ def test_auto_goes_on_to_the_tail():
 def test_a_table_too_large_is_refused():
     with pytest.raises(ct.TooExpensiveError, match="monte-carlo"):
         ct.independence_test(np.eye(300) + 1, method="tail")
+
+
+@pytest.mark.parametrize("statistic", ["fisher", "g"])
+def test_auto_gives_a_proved_bound_past_the_reach_of_simulation(statistic):
+    test = ct.independence_test(20 * np.eye(40), statistic=statistic, draws=99, rng=1)
+    # The tail is the 40! tables with one full cell in each line.
+    truth = (math.lgamma(41) + 40 * math.lgamma(21) - math.lgamma(801)) / math.log(10)
+    assert (test.method, test.guarantee) == ("bound", "proved")
+    assert test.log10_interval[0] < truth < test.log10_interval[1] == test.log10_pvalue < -500
+    assert "p <= " in str(test)

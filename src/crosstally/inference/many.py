@@ -1,8 +1,5 @@
 """Tests of many tables in one call, adjusted for their number."""
 
-import contextvars
-import math
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
@@ -12,33 +9,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from crosstally.errors import check_choice
 from crosstally.inference.adjustment import ADJUSTMENTS, adjust_log10
-from crosstally.inference.asymptotic import (
-    asymptotic_log_pvalue,
-    chi_square_statistic,
-    degrees_of_freedom,
-)
-from crosstally.inference.batch import Batch, naming, table_name
-from crosstally.inference.independence import answer
+from crosstally.inference.batch import Batch, table_name
 from crosstally.inference.options import Options
 from crosstally.inference.outcome import describe_test
-from crosstally.inference.question import TOTALS_NOTE, Question, ends_in_totals
-from crosstally.models.independence import expected_counts
+from crosstally.inference.stacks import answer_batch
 from crosstally.results import Guarantee, Result, result
-from crosstally.run import Progress, Rng, Run, checkpoint
-from crosstally.table import FloatArray, IntArray, TableLike, as_table
+from crosstally.run import Progress, Rng, Run
+from crosstally.table import FloatArray, IntArray, TableLike
 from crosstally.text import format_grid, format_pvalue, plural
 
-_FIELDS = np.dtype(
-    [("statistic", "f8"), ("df", "i8"), ("log10_pvalue", "f8"), ("stderr", "f8"), ("method", "U11")]
-)
 # From the weakest guarantee to the strongest.
 _GUARANTEES: dict[str, Guarantee] = {
     "asymptotic": "approximate",
     "tail": "empirical",
     "monte-carlo": "empirical",
+    "bound": "proved",
     "exact": "exact",
 }
-_JOB_CELLS = 2**17
 _LINES_SHOWN = 200
 
 
@@ -55,7 +42,7 @@ class IndependenceTests(Result):
     df: IntArray
     pvalues: FloatArray
     log10_pvalues: FloatArray
-    stderr: FloatArray  # 0 if exact, NaN if asymptotic
+    stderr: FloatArray  # 0 if exact, NaN if asymptotic or a bound
     adjusted: FloatArray
     log10_adjusted: FloatArray
     methods: NDArray[np.str_]
@@ -152,7 +139,7 @@ def independence_tests(
     check_choice("adjust", adjust, ADJUSTMENTS)
     run = Run(rng, workers, executor, time_limit, progress)
     batch = Batch(tables, run)
-    found = _test_batch(batch, options, run)
+    found = answer_batch(batch, options, run)
     log10_pvalues = found["log10_pvalue"].copy()
     log10_adjusted = adjust_log10(log10_pvalues, adjust)
     used = [name for name in _GUARANTEES if (found["method"] == name).any()]
@@ -160,7 +147,7 @@ def independence_tests(
         method=used[0] if len(used) == 1 else "mixed",
         guarantee=_GUARANTEES[used[0]],
         reason="Each table got the method that suits it alone." if method == "auto" else "",
-        seed=run.seed if {"tail", "monte-carlo"} & set(used) else None,
+        seed=run.seed if {"tail", "monte-carlo", "bound"} & set(used) else None,
         statistic_name=options.name,
         alternative=alternative,
         correction=bool(correction),
@@ -175,78 +162,3 @@ def independence_tests(
         log10_adjusted=log10_adjusted,
         methods=found["method"].copy(),
     )
-
-
-def _test_batch(batch: Batch, options: Options, run: Run) -> NDArray[np.void]:
-    found = np.zeros(len(batch.names), _FIELDS)
-    alone = np.ones(len(found), dtype=bool)
-    for positions, stack in batch.stacks:
-        if len(suspects := np.flatnonzero(ends_in_totals(stack))):
-            warnings.warn(
-                f"table {batch.name(positions[suspects[0]])}: {TOTALS_NOTE}", stacklevel=3
-            )
-        with naming(batch.name(positions[0])):
-            scores = options.scores(*stack.shape[1:])
-        if (together := _test_together(stack, scores, options, run)) is not None:
-            found[positions], alone[positions] = together, False
-    positions = np.flatnonzero(alone)
-    jobs = (
-        (batch.table(at), batch.name(at), options, seed)
-        for at, seed in zip(positions.tolist(), run.seeds(), strict=False)
-    )
-    found[positions] = list(run.map(_test_alone, jobs, label="Tables", total=len(positions)))
-    return found
-
-
-def _test_together(
-    stack: IntArray, scores: tuple[FloatArray, FloatArray], options: Options, run: Run
-) -> NDArray[np.void] | None:
-    """Test a whole stack by array operations, where the method allows that."""
-    two_by_two = stack.shape[1:] == (2, 2)
-    any_shape = not options.correction and (options.name == "trend" or not options.one_sided)
-    if (options.method == "asymptotic" or options.correction) and (two_by_two or any_shape):
-        parts = np.array_split(stack, min(len(stack), 1 + stack.size // _JOB_CELLS))
-        jobs = [(part, scores, options) for part in parts]
-        return np.concatenate(list(run.map(_asymptotic_stack, jobs, label="Tables")))
-    if two_by_two and options.method in ("auto", "exact") and not options.custom:
-        from crosstally.inference.two_by_two import exact_two_by_two
-
-        found = np.zeros(len(stack), _FIELDS)
-        found["statistic"], logs = exact_two_by_two(stack, scores, options, run)
-        found["log10_pvalue"], found["method"] = logs / math.log(10), "exact"
-        found["df"] = degrees_of_freedom(stack, scores, options)
-        return found
-    return None
-
-
-def _asymptotic_stack(
-    stack: IntArray, scores: tuple[FloatArray, FloatArray], options: Options
-) -> NDArray[np.void]:
-    df = degrees_of_freedom(stack, scores, options)
-    statistics = chi_square_statistic(stack, expected_counts(stack), scores, options)
-    logs = asymptotic_log_pvalue(statistics, np.maximum(df, 1), stack, options)
-    found = np.zeros(len(stack), _FIELDS)
-    found["statistic"], found["df"], found["log10_pvalue"] = statistics, df, logs / math.log(10)
-    found["stderr"], found["method"] = math.nan, "asymptotic"
-    found[df == 0] = 0.0, 0, 0.0, 0.0, "exact"
-    return found
-
-
-def _test_alone(
-    table: TableLike, name: str, options: Options, seed: np.random.SeedSequence
-) -> tuple[float, int, float, float, str]:
-    with naming(name):
-        test = answer(Question(as_table(table), options), _NestedRun(seed))
-    stderr = math.nan if test.stderr is None else test.stderr
-    return test.statistic, test.df, test.log10_pvalue, stderr, test.method
-
-
-class _NestedRun(Run):
-    """Runs within one task, on its thread, and stops when that task's own run does."""
-
-    def __init__(self, seed: np.random.SeedSequence) -> None:
-        super().__init__(seed, workers=1)
-        self._task_context = contextvars.copy_context()
-
-    def check(self) -> None:
-        self._task_context.run(checkpoint)

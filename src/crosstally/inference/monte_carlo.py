@@ -1,37 +1,45 @@
-"""Monte Carlo p-values from independent draws, in flat memory."""
+"""Monte Carlo p-values, in flat memory."""
 
 import math
 
 import numpy as np
 from scipy import special
 
+from crosstally.errors import NotConvergedError, TooExpensiveError
 from crosstally.inference.histogram import Histogram, add_histograms, histogram_of
 from crosstally.inference.outcome import CONFIDENCE, IndependenceTest
 from crosstally.inference.question import Question
 from crosstally.models.statistics import Statistic
 from crosstally.run import Run, checkpoint
-from crosstally.sampling.hypergeometric import batch_size, draw_hypergeometric, table_seconds
-from crosstally.table import Margins
+from crosstally.sampling.base import Hypergeometric, Sampler
 
+# The default draws are as many as fit these estimated seconds on one core, within limits.
+_SECONDS, _QUICK_SECONDS = 3.0, 0.4
 _MOST_DRAWS, _FEWEST_DRAWS = 100_000, 99
-_STATISTIC_SECONDS = 2e-9  # a cell
 _JOBS, _MOST_BATCHES = 32, 32  # long runs join batches into jobs, which spares an executor
+_NOTES = {
+    "empirical": (
+        "The draws come from a Markov chain, spaced out after it passed its diagnostics.",
+    ),
+    "approximate": (
+        "The draws are short runs of a Markov chain that was not shown to mix, by Besag and "
+        "Clifford's method. The test keeps its level, but p can be further from the exact value "
+        "than its standard error suggests; method 'monte-carlo' tries longer.",
+    ),
+}
 
 
-def affordable_draws(margins: Margins, seconds: float) -> int:
-    """The default number of draws: fewer where they would take longer than this on one core."""
-    each = table_seconds(margins) + _STATISTIC_SECONDS * math.prod(margins.shape)
-    return max(_FEWEST_DRAWS, min(_MOST_DRAWS, int(float(f"{seconds / each:.1g}"))))
-
-
-def monte_carlo_test(question: Question, run: Run, seconds: float) -> IndependenceTest:
-    margins = question.margins
-    draws = question.options.draws or affordable_draws(margins, seconds)
-    batch = batch_size(margins)
-    job = batch * max(1, min(_MOST_BATCHES, draws // (batch * _JOBS)))
+def monte_carlo_test(question: Question, run: Run, quick: bool) -> IndependenceTest:
+    """``quick`` is for "auto", which must answer soon whatever the table."""
+    sampler, statistic = _sampler(question, run, quick), question.statistic
+    seconds = _QUICK_SECONDS if quick else _SECONDS
+    affordable = seconds / (sampler.table_seconds + statistic.table_seconds)
+    rounded = int(float(f"{affordable:.1g}"))
+    draws = question.options.draws or max(_FEWEST_DRAWS, min(_MOST_DRAWS, rounded))
+    job = sampler.batch * max(1, min(_MOST_BATCHES, draws // (sampler.batch * _JOBS)))
     hits, histogram = 0, None
     for more, part in run.simulate(
-        _count_hits, margins, question.statistic, draws=draws, batch=job, label="Monte Carlo"
+        _count_hits, sampler, statistic, draws=draws, batch=job, label="Monte Carlo"
     ):
         hits, histogram = hits + more, add_histograms(histogram, part)
     if histogram is not None and question.options.alternative == "less":
@@ -40,31 +48,44 @@ def monte_carlo_test(question: Question, run: Run, seconds: float) -> Independen
     low, high = _clopper_pearson(hits, draws)
     return question.answer(
         method="monte-carlo",
-        guarantee="empirical",
+        guarantee="approximate" if sampler.guarantee == "approximate" else "empirical",
         seed=run.seed,
         statistic=question.observed,
         pvalue=pvalue,
         log_pvalue=math.log(pvalue),
         stderr=math.sqrt(share * (1 - share) / draws),
-        interval=(low, high),
-        log10_interval=(math.log10(low) if low else -math.inf, math.log10(high)),
+        log_interval=(math.log(low) if low else -math.inf, math.log(high)),
         draws=draws,
         hits=hits,
         histogram=histogram,
+        notes=_NOTES.get(sampler.guarantee, ()),
     )
 
 
+def _sampler(question: Question, run: Run, quick: bool) -> Sampler:
+    if question.zeros is None:
+        return Hypergeometric(question.margins)
+    from crosstally.inference.exchangeable import ExchangeableRuns
+    from crosstally.sampling.quasi_independence import hypergeometric_sampler
+
+    if not quick:
+        return hypergeometric_sampler(question.margins, run)
+    try:
+        return hypergeometric_sampler(
+            question.margins, run, max_seconds=2e-5, tuning_seconds=_QUICK_SECONDS
+        )
+    except (TooExpensiveError, NotConvergedError):
+        return ExchangeableRuns(question, _QUICK_SECONDS / _FEWEST_DRAWS, next(run.seeds()))
+
+
 def _count_hits(
-    margins: Margins, statistic: Statistic, size: int, seed: np.random.SeedSequence
+    sampler: Sampler, statistic: Statistic, size: int, seed: np.random.SeedSequence
 ) -> tuple[int, Histogram | None]:
-    batch = batch_size(margins)
-    hits, values = 0, []
+    batch, hits, values = sampler.batch, 0, []
     for start in range(0, size, batch):
         checkpoint()
         child = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, start))
-        values.append(
-            statistic.evaluate(draw_hypergeometric(margins, min(batch, size - start), child))
-        )
+        values.append(statistic.evaluate(sampler.draw(min(batch, size - start), child)))
         hits += statistic.count_at_least(values[-1])
     return hits, histogram_of(np.concatenate(values))
 

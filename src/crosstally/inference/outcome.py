@@ -36,8 +36,8 @@ class IndependenceTest(Result):
     df: int
     pvalue: float
     log10_pvalue: float  # finite where ``pvalue`` underflows to 0
-    stderr: float | None = None  # of the p-value: 0 if exact, None if asymptotic
-    interval: tuple[float, float] | None = None  # 95%, for a simulated p-value
+    stderr: float | None = None  # of the p-value: 0 if exact, None if asymptotic or a bound
+    interval: tuple[float, float] | None = None  # 95% for a simulated p-value; sure for a bound
     log10_interval: tuple[float, float] | None = None
     model: str = "independence"  # or "quasi-independence", with structural zeros
     alternative: str = "two-sided"
@@ -53,13 +53,14 @@ class IndependenceTest(Result):
         value = f"{self.statistic:.2f}" if 1 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
         degrees = f" on {self.df:,} df" if symbol.endswith(("X2", "G", "M2")) else ""
         # With no hit, 1 / (draws + 1) is only the least that this many draws can show.
-        sign = "<=" if self.hits == 0 else "="
+        sign = "<=" if self.hits == 0 or self.method == "bound" else "="
         pvalue = format_pvalue(self.pvalue, self.log10_pvalue)
         lines = [f"{symbol} = {value}{degrees}, p {sign} {pvalue} ({self._kind()})"]
         if self.interval is not None and self.log10_interval is not None:
             low, high = map(format_pvalue, self.interval, self.log10_interval)
             error = f"Standard error {self.stderr:.2g}; " if self.stderr else ""
-            lines.append(f"{error}{CONFIDENCE:.0%} interval for p: {low} to {high}")
+            level = "Proved" if self.method == "bound" else f"{CONFIDENCE:.0%}"
+            lines.append(f"{error}{level} interval for p: {low} to {high}")
         lines += filter(None, (self.reason, *(f"Note: {note}" for note in self.notes)))
         body = (
             textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="  ") for line in lines
@@ -71,4 +72,6 @@ class IndependenceTest(Result):
             return f"Monte Carlo, {self.hits:,} of {self.draws:,} draws, seed {self.seed}"
         if self.method == "tail":
             return f"estimated by tail simulation, seed {self.seed}"
-        return "exact" if self.method == "exact" else "asymptotic approximation"
+        return {"exact": "exact", "bound": "proved bound"}.get(
+            self.method, "asymptotic approximation"
+        )

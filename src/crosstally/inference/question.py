@@ -75,7 +75,13 @@ class Question:
         """The statistic as it is reported, where a falling trend is negative."""
         return self.statistic.observed * (-1 if self.options.alternative == "less" else 1)
 
-    def answer(self, *, log_pvalue: float, **fields: Any) -> IndependenceTest:
+    def answer(
+        self, *, log_pvalue: float, log_interval: tuple[float, float] | None = None, **fields: Any
+    ) -> IndependenceTest:
+        """The result, from natural logarithms and the fields that the method knows."""
+        if log_interval is not None:
+            fields["interval"] = tuple(map(math.exp, log_interval))
+            fields["log10_interval"] = tuple(log / math.log(10) for log in log_interval)
         log_pvalue = min(log_pvalue, 0.0)
         fields.setdefault("pvalue", math.exp(log_pvalue))
         return IndependenceTest(
@@ -86,7 +92,7 @@ class Question:
             alternative=self.options.alternative,
             correction=bool(self.options.correction),
             min_expected=self.min_expected,
-            notes=self.notes,
+            notes=(*self.notes, *fields.pop("notes", ())),
             **fields,
         )
 

@@ -66,7 +66,6 @@ def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -
     # The table is in its own tail, so a run that ends below its probability has missed a part.
     if log_pvalue + 2 * reach + 1e-9 < -bind_statistic("fisher", question.counts).observed:
         raise _not_converged()
-    limits = log_pvalue - reach, min(log_pvalue + reach, 0.0)
     return question.answer(
         method="tail",
         guarantee="empirical",
@@ -74,8 +73,7 @@ def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -
         statistic=question.observed,
         log_pvalue=log_pvalue,
         stderr=error * math.exp(log_pvalue),
-        interval=(math.exp(limits[0]), math.exp(limits[1])),
-        log10_interval=(limits[0] / math.log(10), limits[1] / math.log(10)),
+        log_interval=(log_pvalue - reach, min(log_pvalue + reach, 0.0)),
         draws=draws,
     )
 

@@ -86,6 +86,12 @@ class Statistic:
             _sum_terms(self.kind, cells, weights, self._offset, sums)
         return sums * sums if self.squared else sums
 
+    @property
+    def table_seconds(self) -> float:
+        """The estimated cost of evaluating one table."""
+        quick = self._lookup_size or self.kind in (PEARSON, TREND)
+        return self.weights.size * (1.5e-9 if quick else 2e-8 if self.kind == FISHER else 1e-8)
+
     def count_at_least(self, values: FloatArray) -> int:
         """How many of these values are at least the observed one, ties included."""
         return int(np.count_nonzero(values >= self.observed - self._margin(values)))
@@ -137,7 +143,7 @@ def _bind_distance(kind: int, counts: IntArray, fit: FloatArray | None) -> Stati
     sum_tolerance = _EPSILON * (8 * gaps + (256 + counts.size) * observed_sum)
     if fit is not None:
         sum_tolerance += _FIT_ERROR * observed_sum
-    constant = _fisher_constant(rows, columns) if kind == FISHER and fit is None else 0.0
+    constant = fisher_constant(rows, columns) if kind == FISHER and fit is None else 0.0
     observed = max(observed_sum + constant, 0.0)
     tolerance, offset, lookup_size = sum_tolerance, constant, 0
     if kind != PEARSON and (lookup_size := len(lookup := listed_terms(kind, rows, columns))):
@@ -158,7 +164,8 @@ def _bind_distance(kind: int, counts: IntArray, fit: FloatArray | None) -> Stati
     )
 
 
-def _fisher_constant(rows: IntArray, columns: IntArray) -> float:
+def fisher_constant(rows: IntArray, columns: IntArray) -> float:
+    """-ln P(table) under independence, less the sum of its cell terms."""
     lines = math.fsum(map(log_factorial_remainder, np.append(rows, columns).astype(float).tolist()))
     return log_factorial_remainder(float(rows.sum())) - lines
 
