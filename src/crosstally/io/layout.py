@@ -74,11 +74,12 @@ def is_grid(sheet: Sheet, options: Options) -> bool:
         return False
     if len(sheet.columns) > 2 and named_count(sheet, ()) is not None:
         return False
-    if text:
-        labels = [cell for cell in sheet.columns[(varying or text)[0]] if cell]
-        if len(set(labels)) < len(labels) and (len(numeric) == 1 or _repeats(labels)):
-            return False
-    if options.row_labels is None and _may_be_coded_records(sheet, numeric, bool(text)):
+    # A constant text further in, such as a remark, labels nothing.
+    labelling = varying or [at for at in text if at == 0 or len(numeric) == 1]
+    labels = [cell for at in labelling[:1] for cell in sheet.columns[at] if cell]
+    if len(set(labels)) < len(labels) and (len(numeric) == 1 or _repeats(labels)):
+        return False
+    if options.row_labels is None and _may_be_coded_records(sheet, numeric, bool(labelling)):
         raise InputError(
             f"the numbers in these {sheet.height:,} {sheet.unit}s may be counts, or the codes of "
             f"categories with one record a {sheet.unit}; pass {flag('layout', 'grid')} for counts, "
