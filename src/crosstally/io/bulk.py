@@ -30,7 +30,8 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     many = math.prod(len(set(sheet.columns[at])) for at in fields.used) > 5000
     rest = iter(lambda: read_block(stream, BLOCK_SIZE * (4 if many else 1)), "")
     for records in _frames(chain([block], rest), first, sheet):
-        parts.append(records.group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64)))
+        counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
+        parts.append(counted.collect(engine="streaming"))  # the faster engine for many groups
         if len(parts) == 1 or sum(map(len, parts)) > 8 * len(parts[0]):
             parts = [merged(parts)]
             for at, key in zip(fields.factors, keys, strict=False):
