@@ -11,6 +11,8 @@ import crosstally as ct
 from crosstally.run import Run
 from crosstally.sampling import proposals, quasi_independence
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
+from crosstally.sampling.burnside import Burnside
+from crosstally.sampling.chains import IndependentRuns
 from crosstally.sampling.rejection import UniformRejection
 from tests.naive import every_table, hypergeometric_law
 
@@ -101,6 +103,13 @@ def test_chains(case, method, distribution):
     proved = case in TWO_ROWS and distribution == "uniform"
     assert draws.guarantee == ("proved" if proved else "empirical")
     assert_law(draws.tables, case, distribution)
+
+
+@pytest.mark.parametrize("case", ["3x3", "empty row", "4x4"])
+def test_burnside_process(case):
+    # Many runs side by side, which NumPy does far faster than one long one.
+    runs = IndependentRuns(Burnside(CASES[case]), 60)
+    assert_law(runs.draw(2000, SEED), case, "uniform")
 
 
 @pytest.mark.parametrize("case", TWO_ROWS)

@@ -23,7 +23,9 @@ def sample_command(
     *,
     distribution: Literal["uniform", "hypergeometric"],
     size: Annotated[float, Parameter(name=["--size", "-n"])] = 1,
-    method: Literal["auto", "exact", "cftp", "heat-bath", "diaconis", "metropolis"] = "auto",
+    method: Literal[
+        "auto", "exact", "cftp", "heat-bath", "diaconis", "burnside", "metropolis"
+    ] = "auto",
     epsilon: float | None = None,
     steps: float | None = None,
     format: Literal["csv", "jsonl", "npy"] | None = None,

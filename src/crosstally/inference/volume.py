@@ -6,7 +6,13 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from crosstally.errors import InputError, TooExpensiveError, check_choice, check_whole
+from crosstally.errors import (
+    InputError,
+    NotConvergedError,
+    TooExpensiveError,
+    check_choice,
+    check_whole,
+)
 from crosstally.inference.outcome import CONFIDENCE, describe_test
 from crosstally.models.quasi_independence import fit_quasi_independence
 from crosstally.models.statistics import Statistic, StatisticLike, bind_statistic
@@ -23,8 +29,8 @@ from crosstally.text import format_pvalue
 
 METHODS = ("auto", "exact", "monte-carlo", "heat-bath")
 
-_LISTED_CELL_SECONDS = 4e-9
-_LISTING_SECONDS = {"auto": 0.1, "exact": 300.0}
+_LISTED_CELL_SECONDS = 6e-9
+_LISTING_SECONDS = {"auto": 0.15, "exact": 300.0}
 _PARTS = 16
 _DRAW_SECONDS = {"auto": 5e-5, "monte-carlo": 2e-2}  # the most that an exact draw may cost
 _USUAL_DRAWS, _MOST_DRAWS, _FEWEST_DRAWS = 10_000, 100_000, 1_000
@@ -119,7 +125,7 @@ def volume_test(
     try:
         sampler = _choose_sampler(margins, method, draws or _USUAL_DRAWS, quick, run)
         draws = draws or _default_draws(sampler, quick)
-    except TooExpensiveError:
+    except (TooExpensiveError, NotConvergedError):
         if not quick:
             raise
         raise TooExpensiveError(
@@ -147,7 +153,7 @@ def _choose_sampler(margins: Margins, method: str, draws: int, quick: bool, run:
                 "exactly uniform draws are out of reach for these margins; use method 'heat-bath'"
             )
     seconds = _QUICK_SECONDS if quick else TUNING_SECONDS
-    return tune(uniform_chain(margins), run, correlation=_CORRELATION, max_seconds=seconds)
+    return tune(uniform_chain(margins, method), run, correlation=_CORRELATION, max_seconds=seconds)
 
 
 def _default_draws(sampler: Sampler, quick: bool) -> int:
@@ -199,9 +205,9 @@ def _by_drawing(
     chain = sampler if isinstance(sampler, TunedChain) else None
     reason = "Too many tables to list, so exactly uniform ones were drawn."
     if chain:
-        reason = "Too many tables to list or to draw exactly, so the heat-bath chain was run."
+        reason = f"Too many tables to list or to draw exactly, so the {chain.method} chain was run."
     return VolumeTest(
-        method="heat-bath" if chain else "monte-carlo",
+        method=chain.method if chain else "monte-carlo",
         guarantee="empirical",
         reason=reason if explain else "",
         seed=run.seed,

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from crosstally.lattice.formulas import log_upper_bound
 from crosstally.table import FloatArray, Margins
 
+PROVED_CHAINS = ("heat-bath", "diaconis")
+
 
 def has_proof(margins: Margins) -> bool:
     margins = margins.occupied()
@@ -18,7 +20,7 @@ def has_proof(margins: Margins) -> bool:
 
 
 def proved_steps(method: str, margins: Margins, epsilon: float) -> int:
-    """For "heat-bath" or "diaconis", on margins that pass ``has_proof``."""
+    """For one of ``PROVED_CHAINS``, on margins that pass ``has_proof``."""
     margins = margins.occupied()
     if min(margins.shape) == 1:
         return 0

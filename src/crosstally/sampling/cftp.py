@@ -12,7 +12,7 @@ import numpy as np
 from crosstally.jit import inline, kernel
 from crosstally.run import checkpoint
 from crosstally.sampling.base import Sampler, with_empty_lines
-from crosstally.sampling.heat_bath import high_product
+from crosstally.sampling.heat_bath import wide_product
 from crosstally.streams import LANES, Streams, next_bits
 from crosstally.table import IntArray, Margins
 
@@ -67,7 +67,7 @@ class CouplingFromThePast(Sampler):
 @inline
 def _quantile(before: int, after: int, left: int, right: int, bits: np.uint64) -> int:
     low, high = max(before, after - right), min(before + left, after)
-    return low + np.int64(high_product(bits, np.uint64(high - low + 1)))  # type: ignore[return-value]
+    return low + np.int64(wide_product(bits, np.uint64(high - low + 1))[0])  # type: ignore[return-value]
 
 
 @kernel

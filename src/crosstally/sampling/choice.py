@@ -11,7 +11,7 @@ from crosstally.errors import (
 )
 from crosstally.run import Run
 from crosstally.sampling.base import OnlyTable, Sampler
-from crosstally.sampling.bounds import has_proof, proved_distance, proved_steps
+from crosstally.sampling.bounds import PROVED_CHAINS, has_proof, proved_distance, proved_steps
 from crosstally.sampling.cftp import CouplingFromThePast
 from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import HypergeometricCycles
@@ -21,12 +21,12 @@ from crosstally.sampling.tuning import check_spacing, trial_seconds, tune
 from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
 from crosstally.table import Margins
 
-CHAINS = {"uniform": ("heat-bath", "diaconis"), "hypergeometric": ("metropolis",)}
+CHAINS = {"uniform": ("heat-bath", "diaconis", "burnside"), "hypergeometric": ("metropolis",)}
 METHODS = ("auto", "exact", "cftp", *CHAINS["uniform"], *CHAINS["hypergeometric"])
 
 _PROVED_EPSILON, _TUNED_EPSILON = 1e-6, 0.01
 # "auto" pays up to this much for an exact table: the first always, the second if all take little.
-_AUTO_TABLE_SECONDS, _AUTO_RARE_TABLE_SECONDS, _AUTO_SECONDS = 5e-5, 2e-3, 5.0
+_AUTO_TABLE_SECONDS, _AUTO_RARE_TABLE_SECONDS, _AUTO_SECONDS = 5e-5, 2e-3, 2.0
 _EXACT_TABLE_SECONDS, _EXACT_SETUP_SECONDS = 2e-2, 20.0
 _MAX_TABLE_SECONDS = 60.0
 _CHECK_SECONDS = 2.0
@@ -54,20 +54,25 @@ def choose(
             raise InputError(f"epsilon and steps apply to chains, not to method {method!r}")
         exact = _cftp(margins, distribution) if method == "cftp" else None
         return exact or _exact(margins, size, distribution, run), {}
-    reason = ""
-    if method == "auto":
-        method, reason = CHAINS[distribution][0], "Epsilon and steps ask for a chain."
-        if epsilon is None and steps is None:
-            seconds = min(_AUTO_SECONDS / max(size, 1), _AUTO_RARE_TABLE_SECONDS)
-            seconds = max(seconds, _AUTO_TABLE_SECONDS)
-            if exact := _exact_within(margins, seconds, max(size, 500), distribution, run):
-                return exact, {"reason": "Exact draws are affordable for these margins."}
-            reason = "Exact draws cost too much, so a chain was run until its diagnostics passed."
-    chain = make_chain(margins, distribution, method)
+    if method == "auto" and epsilon is None and steps is None:
+        return _automatic(margins, size, distribution, run)
+    chain = make_chain(
+        margins, distribution, CHAINS[distribution][0] if method == "auto" else method
+    )
     sampler, fields = (
         _by_epsilon(chain, epsilon, run) if steps is None else _by_steps(chain, steps, run)
     )
-    return sampler, fields | {"reason": reason}
+    return sampler, fields | {"reason": "Epsilon and steps ask for a chain." * (method == "auto")}
+
+
+def _automatic(margins: Margins, size: int, distribution: str, run: Run) -> Chosen:
+    seconds = max(min(_AUTO_SECONDS / max(size, 1), _AUTO_RARE_TABLE_SECONDS), _AUTO_TABLE_SECONDS)
+    if exact := _exact_within(margins, seconds, max(size, 500), distribution, run):
+        return exact, {"reason": "Exact draws are affordable for these margins."}
+    uniform = distribution == "uniform"
+    chain = uniform_chain(margins, "auto") if uniform else HypergeometricCycles(margins)
+    sampler, fields = _by_epsilon(chain, None, run)
+    return sampler, fields | {"reason": "Exact draws would cost too much, so a chain was run."}
 
 
 def make_chain(margins: Margins, distribution: str, method: str) -> Chain:
@@ -111,7 +116,7 @@ def _cftp(margins: Margins, distribution: str) -> Sampler:
 
 
 def _is_proved(chain: Chain) -> bool:
-    return chain.method in CHAINS["uniform"] and has_proof(chain.margins)
+    return chain.method in PROVED_CHAINS and has_proof(chain.margins)
 
 
 def _by_epsilon(chain: Chain, epsilon: float | None, run: Run) -> Chosen:

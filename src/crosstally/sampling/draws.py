@@ -3,9 +3,9 @@
 import math
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class SampleInfo(Result):
             return "Unchecked: nothing shows that the chain mixes in this many steps."
         if self.diagnostics.mixed:
             return f"Empirical: the chain passed its trial, with {self.diagnostics}."
-        return f"NOT MIXED: these steps are too few, and the draws are biased; {self.diagnostics}."
+        return f"NOT MIXED: these steps look too few, so expect biased draws; {self.diagnostics}."
 
 
 @result
@@ -73,7 +73,7 @@ class SampleStream(Iterator[IntArray]):
 
     def close(self) -> None:
         """Stop early, and free the workers."""
-        self._batches = iter(())
+        cast(Generator[IntArray, None, None], self._batches).close()
 
 
 def sample(
@@ -99,7 +99,7 @@ def sample(
             table under independence, given its margins.
         method: "auto" is exact where that is affordable, and else runs a chain until it has mixed.
             "exact" raises ``TooExpensiveError`` instead. For the uniform law there are also "cftp"
-            and the chains "heat-bath" and "diaconis"; for the other, the chain "metropolis".
+            and the chains "heat-bath", "diaconis" and "burnside"; for the other, "metropolis".
         epsilon: For a chain on two rows or columns, the proved distance from uniform (1e-6).
             On other shapes, the correlation to leave between draws (0.01).
         steps: For a chain, in place of ``epsilon``: each draw is a run of this many steps.

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from crosstally.jit import kernel
+from crosstally.jit import inline, kernel
 from crosstally.lattice.blocks import split
 from crosstally.lattice.entropy import log_barvinok_hartigan
 from crosstally.lattice.formulas import log_count_estimate, log_upper_bound
@@ -15,7 +16,8 @@ from crosstally.sampling.feasible import positive_cells, some_table
 from crosstally.table import BoolArray, IntArray, Margins, MarginsLike, as_margins
 
 _BATCH_CELLS = 2**16
-_CALL_MOVES = 2_000_000
+_CALL_MOVES = 1_000_000
+_MAX_NEEDS = 64
 
 
 def all_tables(margins: MarginsLike) -> Iterator[IntArray]:
@@ -49,10 +51,9 @@ def table_batches(margins: Margins, part: int = 0, parts: int = 1) -> Iterator[I
     """The tables whose first occupied cell leaves the remainder ``part``, in batches."""
     occupied = margins.occupied()
     allowed = positive_cells(occupied)
-    sums = occupied.rows[:, None] * allowed
-    below = sums[::-1].cumsum(axis=0)[::-1] - sums
+    needs = _later_needs(occupied.rows, allowed)
     table, highest = np.zeros((2, *allowed.shape), dtype=np.int64)
-    state = allowed, below, occupied.rows.copy(), occupied.columns.copy(), table, highest
+    state = allowed, needs, occupied.rows.copy(), occupied.columns.copy(), table, highest
     cell = 0
     while cell >= 0:
         checkpoint()
@@ -62,10 +63,57 @@ def table_batches(margins: Margins, part: int = 0, parts: int = 1) -> Iterator[I
             yield with_empty_lines(out[:filled].reshape(filled, *table.shape), margins)
 
 
+class _Needs(NamedTuple):
+    """The rows after row i need ``counts[k]`` from ``columns[k]``, for k from ``starts[i]`` on."""
+
+    starts: IntArray
+    columns: BoolArray
+    counts: IntArray
+
+
+def _later_needs(rows: IntArray, allowed: BoolArray) -> _Needs:
+    """Hall's conditions, which keep the search out of dead ends. Only structural zeros make any."""
+    needs: dict[bytes, int] = {}
+    columns: list[bytes] = []
+    counts: list[int] = []
+    starts = [0]
+    for row, own in zip(rows[::-1].tolist(), allowed[::-1], strict=True):
+        columns += needs
+        counts += needs.values()
+        starts.append(len(counts))
+        for used, count in [(bytes(len(own)), 0), *needs.items()]:
+            if not (joined := np.frombuffer(used, dtype=bool) | own).all():
+                needs[joined.tobytes()] = max(needs.get(joined.tobytes(), 0), count + row)
+        needs = dict(sorted(needs.items(), key=lambda need: need[0].count(1))[:_MAX_NEEDS])
+    masks = np.frombuffer(b"".join(columns[::-1]), dtype=bool).reshape(-1, allowed.shape[1])
+    return _Needs(len(counts) - np.array(starts[::-1]), masks, np.array(counts[::-1], np.int64))
+
+
+@inline
+def _cell_range(
+    i: int, j: int, allowed: BoolArray, needs: _Needs, rows: IntArray, columns: IntArray
+) -> tuple[int, int]:
+    low, high = rows[i], min(rows[i], columns[j]) * allowed[i, j]
+    for later in range(j + 1, len(columns)):
+        low -= columns[later] * allowed[i, later]
+    for k in range(needs.starts[i], needs.starts[i + 1]):
+        spare, elsewhere = -needs.counts[k], 0
+        for column in range(len(columns)):
+            if needs.columns[k, column]:
+                spare += columns[column]
+            elif column > j and allowed[i, column]:
+                elsewhere += columns[column]
+        if needs.columns[k, j]:
+            high = min(high, spare)
+        else:
+            low = max(low, rows[i] - spare - elsewhere)
+    return max(low, 0), high
+
+
 @kernel
 def _list_tables(
     allowed: BoolArray,
-    below: IntArray,
+    needs: _Needs,
     rows: IntArray,
     columns: IntArray,
     table: IntArray,
@@ -77,20 +125,15 @@ def _list_tables(
 ) -> tuple[int, int]:
     """Go on with a depth-first search at ``cell``. Returns the tables found and where it stopped.
 
-    ``rows`` and ``columns`` are what the cells before it leave. ``below`` is the most that the
-    later rows can put in a cell's column.
+    ``rows`` and ``columns`` are what the cells before it leave.
     """
     height, width = table.shape
     i, j, filled = cell // width, cell % width, 0
     for _ in range(_CALL_MOVES // width + 1):
         if i < height:
-            room = 0
-            for later in range(j + 1, width):
-                room += columns[later] * allowed[i, later]
-            low = max(0, rows[i] - room, columns[j] - below[i, j])
+            low, highest[i, j] = _cell_range(i, j, allowed, needs, rows, columns)
             if i + j == 0:
                 low += (part - low) % parts
-            highest[i, j] = min(rows[i], columns[j]) * allowed[i, j]
             rise = low if low <= highest[i, j] else -1
         else:
             for row in range(height):

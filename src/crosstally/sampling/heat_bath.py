@@ -27,7 +27,7 @@ class HeatBath(Chain):
     def __init__(self, margins: Margins) -> None:
         self.margins = margins
         self.shape = margins.occupied().shape
-        self.step_seconds = 5e-9 if math.prod(self.shape) <= _CACHED_CELLS else 2e-8
+        self.step_seconds = 5e-9 if math.prod(self.shape) <= _CACHED_CELLS else 1e-8
 
     def first_spacing(self) -> float:
         cells = self.shape[0] * self.shape[1]
@@ -48,15 +48,17 @@ class Diaconis(HeatBath):
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def high_product(typing_context: Any, left: Any, right: Any) -> Any:
-    """The upper half of a 128-bit product, which is one instruction."""
+def wide_product(typing_context: Any, left: Any, right: Any) -> Any:
+    """The upper and lower halves of a 128-bit product, which is one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         wide = ir.IntType(128)
         product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+        halves = builder.lshr(product, wide(64)), product
+        words = [builder.trunc(half, ir.IntType(64)) for half in halves]
+        return context.make_tuple(builder, signature.return_type, words)
 
-    return types.uint64(types.uint64, types.uint64), generate
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), generate
 
 
 @inline
@@ -71,7 +73,7 @@ def _distinct(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.uint64
     return first, second + np.uint64(np.int64(second) >= np.int64(first))
 
 
-@kernel
+@inline
 def _pick_blocks(height: int, width: int, streams: Streams, picks: Streams) -> None:
     """A block of its own for each lane, so that the chains are independent, and bits to move it."""
     rows, columns, one, half = np.uint64(height), np.uint64(width), np.uint64(1), np.uint64(32)
@@ -111,10 +113,11 @@ def _redraw_blocks(cells: IntArray, picks: Streams, stop: int) -> int:
     """Returns early with a lane whose bits might fail Lemire's test, one time in 2^64 / choices."""
     for lane in range(stop):
         p, q, s, t = _block(cells, picks, lane)
-        bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
-        if bits * choices < choices:
+        choices = np.uint64(min(p, t) + min(q, s) + 1)
+        choice, rest = wide_product(picks[lane + _BITS], choices)
+        if rest < choices:
             return lane
-        _shift_block(cells, picks, lane, np.int64(high_product(bits, choices)) - min(p, t))
+        _shift_block(cells, picks, lane, np.int64(choice) - min(p, t))
     return stop
 
 
@@ -124,7 +127,7 @@ def _redraw_carefully(cells: IntArray, picks: Streams, lane: int, streams: Strea
     bits, choices = picks[lane + _BITS], np.uint64(min(p, t) + min(q, s) + 1)
     while bits * choices < (~choices + np.uint64(1)) % choices:
         bits = next_bits(streams, lane)
-    _shift_block(cells, picks, lane, np.int64(high_product(bits, choices)) - min(p, t))
+    _shift_block(cells, picks, lane, np.int64(wide_product(bits, choices)[0]) - min(p, t))
 
 
 @inline

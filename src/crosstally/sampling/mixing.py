@@ -15,7 +15,7 @@ from crosstally.errors import (
 )
 from crosstally.results import Result, result
 from crosstally.run import Progress, Run
-from crosstally.sampling.bounds import has_proof, proved_distance, proved_steps
+from crosstally.sampling.bounds import PROVED_CHAINS, has_proof, proved_distance, proved_steps
 from crosstally.sampling.enumeration import has_more_tables, table_batches
 from crosstally.table import FloatArray, IntArray, Margins, MarginsLike, as_margins
 from crosstally.text import format_grid, plural
@@ -80,7 +80,7 @@ def mixing(
     Reference: Dyer and Greenhill (2000), Theoretical Computer Science 246, 265-278.
     """
     margins = as_margins(margins).occupied()
-    check_choice("method", method, ("heat-bath", "diaconis"))
+    check_choice("method", method, PROVED_CHAINS)
     if (epsilon := check_fraction("epsilon", epsilon)) < _LEAST_EPSILON:
         raise InputError(f"epsilon must be at least {_LEAST_EPSILON:g}; got {epsilon!r}")
     steps = None if steps is None else check_whole("steps", steps, minimum=0)

@@ -55,7 +55,8 @@ def run_chain(
     Args:
         table: The start. Its margins and structural zeros hold along the path.
         steps: How many steps to take, counting those that stay.
-        method: "heat-bath" or "diaconis" for the uniform law; "metropolis" for the hypergeometric.
+        method: "heat-bath", "diaconis" or "burnside" for the uniform law; "metropolis" for the
+            hypergeometric.
         every: Keep the table after each this many steps. It must divide ``steps``.
 
     >>> run_chain([[5, 0], [0, 5]], 20, method="diaconis", rng=1).tables.shape

@@ -53,21 +53,22 @@ class UniformRejection(Sampler):
     ) -> None:
         self.margins = margins
         self._proposal = proposal
-        tables = self._blank(min(_PILOT_TABLES, 4 + 2**20 // math.prod(margins.shape)))
+        cells = math.prod(margins.shape)
+        tables = np.empty((min(_PILOT_TABLES, 4 + 2**20 // cells), cells), dtype=np.int64)
         passes = pilot_seconds / PASS_SECONDS
         self.pilot_tables, spent = self._fill(tables, np.random.SeedSequence(0), passes, run.check)
         self.table_seconds = spent * PASS_SECONDS / max(self.pilot_tables, 0.5)
 
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:
-        tables = self._blank(size)
-        self._fill(tables, seed, math.inf, checkpoint)
-        return tables.reshape(size, *self.margins.shape)
+        tables = np.empty((size, *self.margins.shape), dtype=np.int64)
+        self.draw_into(tables, seed)
+        return tables
 
-    def _blank(self, size: int) -> IntArray:
-        cells = math.prod(self.margins.shape)
-        if len(self._proposal.places) < cells:
-            return np.zeros((size, cells), dtype=np.int64)
-        return np.empty((size, cells), dtype=np.int64)
+    def draw_into(self, tables: IntArray, seed: np.random.SeedSequence) -> None:
+        cells = tables.reshape(-1, math.prod(self.margins.shape))
+        if len(self._proposal.places) < cells.shape[1]:
+            cells.fill(0)
+        self._fill(cells, seed, math.inf, checkpoint)
 
     def _fill(
         self,

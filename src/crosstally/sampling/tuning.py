@@ -12,7 +12,7 @@ from crosstally.sampling.diagnostics import Diagnostics, diagnose
 from crosstally.streams import new_streams
 from crosstally.table import FloatArray, IntArray
 
-TUNING_SECONDS = 60.0
+TUNING_SECONDS = 120.0
 
 _CHAINS, _BURN_IN, _RECORDS = 8, 16, 128
 _WATCHED_CELLS, _CONTRASTS = 64, 4
@@ -88,7 +88,7 @@ def trial_seconds(chain: Chain, spacing: int) -> float:
 
 
 def _advice(chain: Chain) -> str:
-    if chain.method == "diaconis":
+    if chain.method in ("diaconis", "burnside"):
         return 'use method "heat-bath"'
     return "to take unchecked draws, sample with a number of steps"
 

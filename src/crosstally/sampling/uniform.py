@@ -1,10 +1,15 @@
 """Choosing a sampler for the uniform law."""
 
+import math
+from collections.abc import Callable
+
+from crosstally.errors import InputError
 from crosstally.lattice.partitions import weights_fit
 from crosstally.run import Run
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
 from crosstally.sampling.base import Hypergeometric, OnlyTable, Sampler
 from crosstally.sampling.bounds import has_proof, proved_steps
+from crosstally.sampling.burnside import Burnside
 from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import UniformCycles
 from crosstally.sampling.feasible import only_table
@@ -13,6 +18,12 @@ from crosstally.sampling.proposals import rejection_sampler
 from crosstally.table import Margins
 
 _TWO_ROW_SECONDS = 60.0
+_FEW_CELLS = 1000
+_CHAINS: dict[str, Callable[[Margins], Chain]] = {
+    "heat-bath": HeatBath,
+    "diaconis": Diaconis,
+    "burnside": Burnside,
+}
 
 
 def exact_uniform_sampler(
@@ -40,11 +51,17 @@ def exact_uniform_sampler(
     return rejection_sampler(margins, backward_seconds, run) or BackwardWalk(plan, run)
 
 
-def uniform_chain(margins: Margins, method: str = "heat-bath") -> Chain:
-    """The "heat-bath" or the "diaconis" chain; along cycles if there are structural zeros."""
-    if margins.occupied().structural_zeros is not None:
-        return UniformCycles(margins, method)
-    return HeatBath(margins) if method == "heat-bath" else Diaconis(margins)
+def uniform_chain(margins: Margins, method: str) -> Chain:
+    """A chain by its name. With "auto", the heat bath, unless a sparse table would stall it."""
+    occupied = margins.occupied()
+    if occupied.structural_zeros is not None:
+        if method == "burnside":
+            raise InputError("method 'burnside' cannot keep structural zeros; use 'heat-bath'")
+        return UniformCycles(margins, "heat-bath" if method == "auto" else method)
+    if method == "auto":
+        cells = math.prod(occupied.shape)
+        method = "burnside" if cells > max(_FEW_CELLS, 2 * margins.total) else "heat-bath"
+    return _CHAINS[method](margins)
 
 
 def proved_heat_bath(margins: Margins, epsilon: float) -> IndependentRuns:
