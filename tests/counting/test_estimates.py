@@ -91,7 +91,7 @@ def test_fpras_misses_no_more_often_than_delta():
         "workers": 1,
     }
     runs = [ct.count(margins, rng=seed, **options) for seed in range(200)]
-    assert 5 <= sum(not covers(found, truth) for found in runs) <= 40
+    assert 2 <= sum(not covers(found, truth) for found in runs) <= 40
     assert np.mean([found.log10 for found in runs]) == pytest.approx(math.log10(truth), abs=0.02)
 
 

@@ -8,6 +8,9 @@ from scipy.special import ndtr
 
 _BIAS_PART = 0.02  # of ln(1 + epsilon), for draws that are not quite uniform
 _PILOT_PART = 0.01  # of delta, for a pilot that picks a poor row
+# Of delta, for the noise in the shares. The bound on it is almost tight, so with all of delta a
+# check over a few hundred seeds would often see more misses than delta by chance alone.
+_NOISE_PART = 0.5
 _MAX_HITS = 2**62
 
 
@@ -25,7 +28,7 @@ def error_budget(stages: int, height: int, epsilon: float, delta: float) -> Budg
     distance = -math.expm1(-_BIAS_PART * log_error / stages) / (2 * height)
 
     def suffices(hits: int) -> bool:
-        return miss_bound(stages, hits, (1 - _BIAS_PART) * log_error) <= (1 - _PILOT_PART) * delta
+        return miss_bound(stages, hits, (1 - _BIAS_PART) * log_error) <= _NOISE_PART * delta
 
     sizes = range(2, _MAX_HITS)
     return Budget(

@@ -53,7 +53,7 @@ class Weights:
     @property
     def relative_variance(self) -> float:
         """That of the mean. It allows for three draws that differ, even if none has been seen."""
-        spread = max(self.draws / self.effective_draws - 1, 0.0) + 3 / self.draws
+        spread = max(self.draws / self.effective_draws - 1, 3 / self.draws)
         return spread / (self.draws - 1)
 
 

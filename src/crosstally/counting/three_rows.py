@@ -12,11 +12,12 @@ import numpy as np
 from crosstally.counting.plan import Plan, count_by_primes
 from crosstally.jit import inline, kernel
 from crosstally.lattice.formulas import log_upper_bound
-from crosstally.lattice.modular import MAX_PRIME_BITS, prime_count
+from crosstally.lattice.modular import prime_count
 from crosstally.run import checkpoint
 from crosstally.table import IntArray, Margins
 
 _MAX_STATES = 40_000_000  # at 16 bytes each
+_PRIME_BITS = 62  # residues are only ever added
 
 
 def plan_three_rows(margins: Margins) -> Plan | None:
@@ -24,9 +25,9 @@ def plan_three_rows(margins: Margins) -> Plan | None:
     if states > _MAX_STATES:
         return None
     log_bound = log_upper_bound(margins.rows, margins.columns)
-    seconds = prime_count(log_bound) * len(margins.columns) * (states * 2.5e-9 + 3e-6)
+    seconds = prime_count(log_bound, _PRIME_BITS) * len(margins.columns) * (states * 4e-9 + 3e-6)
     count = functools.partial(
-        count_by_primes, _count_modulo, margins, log_bound, MAX_PRIME_BITS, 16 * states
+        count_by_primes, _count_modulo, margins, log_bound, _PRIME_BITS, 16 * states
     )
     return Plan("prefix sums over three rows", seconds, count)
 

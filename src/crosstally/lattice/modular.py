@@ -11,8 +11,9 @@ from numba.extending import intrinsic
 from crosstally.jit import inline
 
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds a float below 2^51 to a whole number
-_WITNESSES = (2, 3, 5, 7, 11, 13, 17)  # Miller and Rabin's test with these is exact below 3.4e14
-MAX_PRIME_BITS = 47
+# With these bases, Miller and Rabin's test is exact below 2^64.
+_WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
+MAX_PRIME_BITS = 47  # for ``multiply``
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -42,7 +43,7 @@ def centred(number: int, prime: int) -> int:
     return (number + prime // 2) % prime - prime // 2
 
 
-def prime_count(log_bound: float, bits: int = MAX_PRIME_BITS) -> int:
+def prime_count(log_bound: float, bits: int) -> int:
     """How many of ``primes`` it takes to pin down a number up to exp(log_bound)."""
     return math.floor((log_bound / math.log(2) + 0.1) / (bits - 0.01)) + 1
 
