@@ -168,7 +168,9 @@ def _cell_moments(row: float, shape: float, tilt: float) -> tuple[float, float]:
     Without a tilt the law is beta-binomial, and a tilt acts much like a larger shape.
     """
     pull = tilt * (row + shape - 1)
-    damping = shape + 0.6 * abs(pull)
+    # The constants are fitted to the exact mean of the continuous law.
+    blend = shape + 0.4 * abs(pull)
+    damping = shape + abs(pull) * blend / (blend + 3)
     shape += pull * damping / (damping + 2)
     shape = shape if shape > 0.5 else 0.5
     mean = row / (shape + 1)

@@ -12,13 +12,15 @@ import numpy as np
 from scipy.special import gammaln
 
 from crosstally.errors import NotConvergedError
+from crosstally.lattice.blocks import allowed_cells
 from crosstally.run import checkpoint
-from crosstally.table import BoolArray, FloatArray, Margins
+from crosstally.table import FloatArray, Margins
 
 _NEWTON_STEPS = 200
 _MAX_SHORT_SIDE = 1000
 _MAX_CELLS = 2_000_000
 _MAX_LINES_IN_PAIRS = 400
+_MAX_IMBALANCE = 1e4  # its cube multiplies the rounding error
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,12 @@ class TypicalTable:
 
     rates: FloatArray  # infinite at a structural zero
     means: FloatArray  # these have the margins
-    entropy: float  # a true upper bound on ln Z
+
+    @property
+    def entropy(self) -> float:
+        """An upper bound on ln Z."""
+        means = self.means[self.means > 0]
+        return float((means * np.log1p(1 / means) + np.log1p(means)).sum())
 
 
 def can_fit(margins: Margins) -> bool:
@@ -43,31 +50,22 @@ def typical_table(margins: Margins) -> TypicalTable:
     height, width = margins.shape
     if height > width:
         turned = typical_table(margins.transposed())
-        return TypicalTable(turned.rates.T, turned.means.T, turned.entropy)
+        return TypicalTable(turned.rates.T, turned.means.T)
     rows, columns = margins.rows.astype(np.float64), margins.columns.astype(np.float64)
-    zeros = margins.structural_zeros
-    by_row, by_column = np.log1p(width / rows) / 2, np.log1p(height / columns) / 2
-    current = _geometric_cells(rows, columns, zeros, by_row, by_column)
+    # Steps add to the rates themselves: a huge cell's rate would get lost in the sum of s and t.
+    rates = np.log1p(width / rows)[:, None] / 2 + np.log1p(height / columns) / 2
+    rates[~allowed_cells(margins)] = np.inf
+    means = _means(rates)
     for _ in range(_NEWTON_STEPS):
         checkpoint()
-        row_excess = current.means.sum(axis=1) - rows
-        column_excess = current.means.sum(axis=0) - columns
-        row_step, column_step = _Curvature(current.means).solve(row_excess, column_excess)
+        curvature = _Curvature(means)
+        row_excess, column_excess = means.sum(axis=1) - rows, means.sum(axis=0) - columns
+        row_step, column_step = curvature.solve(row_excess, column_excess)
         gain = row_step @ row_excess + column_step @ column_excess
-        if gain < 1e-12 * max(current.entropy, 1):
-            return current
-        for _ in range(60):
-            trial = _geometric_cells(
-                rows, columns, zeros, by_row + row_step, by_column + column_step
-            )
-            if trial.entropy < current.entropy - gain / 10:
-                break
-            row_step, column_step, gain = row_step / 2, column_step / 2, gain / 2
-        else:
-            if gain * 2**60 < 1e-3:  # rounding hides what is left to gain
-                return current
-            break
-        by_row, by_column, current = by_row + row_step, by_column + column_step, trial
+        rounding = 1e-15 * (rows + curvature.shares @ columns)
+        if gain < 1e-14 + rounding @ curvature.row_inverse @ rounding:
+            return TypicalTable(rates, means)
+        rates, means = _damped_step(rates, means, row_step[:, None] + column_step, gain)
     raise NotConvergedError("the maximum-entropy table of these margins could not be found")
 
 
@@ -86,21 +84,22 @@ def log_barvinok_hartigan(margins: Margins) -> float:
     return typical.entropy + log_normal + correction
 
 
-def _geometric_cells(
-    rows: FloatArray,
-    columns: FloatArray,
-    zeros: BoolArray | None,
-    by_row: FloatArray,
-    by_column: FloatArray,
-) -> TypicalTable:
-    rates = by_row[:, None] + by_column
-    if zeros is not None:
-        rates[zeros] = np.inf
-    if rates.min() <= 0:
-        return TypicalTable(rates, rates, math.inf)
-    means = np.exp(-rates) / -np.expm1(-rates)
-    entropy = rows @ by_row + columns @ by_column + np.log1p(means).sum()
-    return TypicalTable(rates, means, float(entropy))
+def _means(rates: FloatArray) -> FloatArray:
+    return np.asarray(np.exp(-rates) / -np.expm1(-rates))
+
+
+def _damped_step(
+    rates: FloatArray, means: FloatArray, step: FloatArray, gain: float
+) -> tuple[FloatArray, FloatArray]:
+    """Halve the step until it keeps the rates positive and makes a part of its promised gain."""
+    while True:
+        moved = rates + step
+        if moved.min() > 0:
+            moved_means = _means(moved)
+            bend = (means * step + np.log1p(moved_means) - np.log1p(means)).sum()
+            if gain < 1e-4 or bend < 0.75 * gain:
+                return moved, moved_means
+        step, gain = step / 2, gain / 2
 
 
 class _Curvature:
@@ -110,24 +109,22 @@ class _Curvature:
         variances = means * (1 + means)
         self.column_variances = variances.sum(axis=0)
         self.shares = variances / self.column_variances
-        # Building the diagonal from the links between rows spares it a cancellation.
-        links = self.shares @ variances.T
-        np.fill_diagonal(links, 0)
-        degrees = links.sum(axis=1)
-        free = np.arange(len(means)) != variances.sum(axis=1).argmax()
-        self._scale = np.sqrt(degrees[free])
-        scales = np.outer(self._scale, self._scale)
-        self._scaled = (np.diag(degrees) - links)[np.ix_(free, free)] / scales
-        self.row_inverse = np.zeros_like(links)
-        self.row_inverse[np.ix_(free, free)] = np.linalg.pinv(self._scaled, hermitian=True) / scales
+        self._variances = variances
+        order = np.argsort(variances.sum(axis=1))
+        self._pivots, inverse = _invert_laplacian((self.shares @ variances.T)[np.ix_(order, order)])
+        self.row_inverse = np.zeros((len(order), len(order)))
+        self.row_inverse[np.ix_(order[:-1], order[:-1])] = inverse
+
+    def imbalance(self) -> float:
+        """By how much entries of the inverse cancel. Structural zeros can make this huge."""
+        return float((self._variances.max(axis=1) * np.diag(self.row_inverse)).max())
 
     def solve(self, rows: FloatArray, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
         by_row = self.row_inverse @ (rows - self.shares @ columns)
         return by_row, columns / self.column_variances - by_row @ self.shares
 
     def log_determinant(self) -> float:
-        logs = np.log(self.column_variances).sum() + 2 * np.log(self._scale).sum()
-        return float(logs + np.linalg.slogdet(self._scaled)[1])
+        return float(np.log(self.column_variances).sum() + np.log(self._pivots).sum())
 
     def cell_diagonal(self) -> FloatArray:
         """For each cell, the inverse's quadratic form at its row and column."""
@@ -142,18 +139,39 @@ class _Curvature:
         return {(0, 0): self.row_inverse, (0, 1): across, (1, 0): across.T, (1, 1): columns}
 
 
+def _invert_laplacian(links: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The pivots and the inverse of a graph's Laplacian, without its last node.
+
+    As in Grassmann, Taksar and Heyman's elimination, a pivot is the sum of the links that are left.
+    Nothing is subtracted, so a weak link between heavy groups keeps its digits.
+    """
+    size = len(links) - 1
+    pivots, shares = np.empty(size), np.zeros((size, size + 1))
+    for node in range(size):
+        left = links[node, node + 1 :] + (shares[:node, node] * pivots[:node]) @ shares[:node, node + 1 :]
+        pivots[node] = left.sum()
+        shares[node, node + 1 :] = left / pivots[node]
+    paths = np.linalg.inv(np.eye(size) - shares[:, :size])
+    return pivots, (paths / pivots) @ paths.T
+
+
 def _edgeworth_term(means: FloatArray, curvature: _Curvature) -> float:
+    """Where the full term is too costly or would lose its digits, lines are taken one by one."""
     variances = means * (1 + means)
     third, fourth = variances * (1 + 2 * means), variances * (1 + 6 * variances)
+    cubic = (_line_sums(third) ** 2 / _line_sums(variances) ** 3).sum()
+    if curvature.imbalance() > _MAX_IMBALANCE:
+        return float((_line_sums(fourth) / _line_sums(variances) ** 2).sum() / 8 - 5 * cubic / 24)
+    if max(means.shape) <= _MAX_LINES_IN_PAIRS:
+        cubic = _cubic_form(third, curvature.inverse_blocks())
     own = curvature.cell_diagonal()
     pulls = (third * own).sum(axis=1), (third * own).sum(axis=0)
     linear = sum(map(np.dot, pulls, curvature.solve(*pulls)))
-    if max(means.shape) <= _MAX_LINES_IN_PAIRS:
-        cubic = _cubic_form(third, curvature.inverse_blocks())
-    else:
-        # Only pairs of cells within a line add up to a term that grows with the table.
-        cubic = sum((third.sum(side) ** 2 / variances.sum(side) ** 3).sum() for side in (0, 1))
     return float((fourth * own**2).sum() / 8 - linear / 8 - cubic / 12)
+
+
+def _line_sums(cells: FloatArray) -> FloatArray:
+    return np.append(cells.sum(axis=0), cells.sum(axis=1))
 
 
 def _beyond_edgeworth(means: FloatArray) -> float:
@@ -162,8 +180,8 @@ def _beyond_edgeworth(means: FloatArray) -> float:
     This is an addition to the published formula. It is 0.002 for a line that holds one count or is
     ruled by one cell, and a long table can have thousands of those.
     """
-    sums, squares = (np.append(cells.sum(axis=0), cells.sum(axis=1)) for cells in (means, means**2))
-    shapes = sums**2 / squares
+    sums = _line_sums(means)
+    shapes = sums**2 / _line_sums(means**2)
     sizes = np.minimum([sums + shapes, sums, shapes], 300)
     stirling = (sizes - 0.5) * np.log(sizes) - sizes + math.log(2 * math.pi) / 2 + 1 / (12 * sizes)
     return float((gammaln(sizes) - stirling).sum(axis=1) @ [1, -1, -1])

@@ -48,7 +48,7 @@ class Lattice(NamedTuple):
 
 class Work(NamedTuple):
     states: float
-    lookups: float  # for one state, on average
+    lookups: float  # for one state, on average, with four for the visit to each class
 
     @property
     def seconds(self) -> float:
@@ -79,7 +79,7 @@ def sweep_work(margins: Margins) -> Work:
     reach = float(margins.columns @ margins.columns) / margins.total / 2
     parts = min(float(np.minimum(np.bincount(class_end), caps.max()).sum()), len(caps))
     lookups = parts * float(np.minimum(distinct / 2 + 0.5, reach + 0.5).mean()) * 0.7
-    return Work(states, lookups)
+    return Work(states, lookups + 4 * len(np.unique(class_end)))
 
 
 def build_lattice(margins: Margins) -> Lattice:
