@@ -27,6 +27,17 @@ def test_auto_goes_from_exact_to_sampling_to_a_formula():
         assert isinstance(json.loads(json.dumps(each.to_dict(), allow_nan=False))["value"], str)
 
 
+def test_auto_multiplies_an_estimate_by_the_blocks_that_it_can_count():
+    (large, log_large, _), (small, exact) = LOG_COUNTS["10x10"], COUNTS["hair and eye"]
+    zeros = np.ones((14, 14), dtype=bool)
+    zeros[:10, :10] = zeros[10:, 10:] = False
+    sums = np.append(large.rows, small.rows), np.append(large.columns, small.columns)
+    low, high = ct.count(
+        ct.Margins(*sums, structural_zeros=zeros), confidence=0.999, rng=2
+    ).interval
+    assert low < log_large / np.log(10) + np.log10(exact) < high < low + 0.05
+
+
 @pytest.mark.parametrize("method", ["auto", "exact", "fpras", "importance", "analytic"])
 @pytest.mark.parametrize(
     ("margins", "truth"),

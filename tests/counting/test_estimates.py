@@ -157,3 +157,18 @@ def test_the_formula_serves_long_tables():
     margins = ct.Margins([1500, 2400], [1, 2, 3, 7] * 300)
     truth = ct.count(margins, method="exact").log10
     assert ct.count(margins, method="analytic").log10 == pytest.approx(truth, abs=0.2)
+
+
+def test_heavy_groups_joined_by_light_cells():
+    table = np.kron(np.eye(2), np.full((2, 2), 10**13)) + np.eye(4, k=2) * 9 + np.eye(4, k=-2) * 7
+    margins = ct.Table(table, structural_zeros=table == 0).margins
+    truth = ct.count(margins).log10
+    assert ct.count(margins, method="analytic").log10 == pytest.approx(truth, abs=0.3)
+    assert ct.count(margins, method="importance", rng=9).log10 == pytest.approx(truth, abs=0.04)
+
+
+def test_importance_turns_the_table_when_draws_come_to_a_halt():
+    table = np.array([[0, 5e8, 2e11], [0, 5e8, 6e12], [3e14, 7e10, 0], [5e8, 0, 4e14]])
+    margins = ct.Table(table, structural_zeros=table == 0).margins
+    found = ct.count(margins, method="importance", rng=10)
+    assert found.log10 == pytest.approx(ct.count(margins).log10, abs=0.02)

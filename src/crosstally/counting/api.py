@@ -1,6 +1,7 @@
 """``count``: check the options, and choose a method."""
 
 import dataclasses
+import math
 from concurrent.futures import Executor
 from typing import Any
 
@@ -137,25 +138,36 @@ def _check_options(method: str, **options: Any) -> None:
 def _count_automatically(
     blocks: list[Margins], rel_error: float, confidence: float, run: Run
 ) -> Count:
-    usual = importance_seconds(blocks, _REL_ERROR, _CONFIDENCE)
-    asked = importance_seconds(blocks, rel_error, confidence)
-    can_sample = min(usual, asked) <= _AUTO_SAMPLING_SECONDS
-    # Whoever asks for more than the default accuracy will wait for it.
-    patience = asked if can_sample and asked > usual else 0.0
+    patience = _patience(blocks, rel_error, confidence)
     plan, left = plan_blocks(blocks, max(_AUTO_EXACT_SECONDS, patience))
     if not left:
         return exact_count(plan.count(run), plan.algorithm, "An exact count is cheap here.")
-    reason = "An exact count would be slow, and so would sampling a table of this size."
-    if can_sample:
-        seconds = max(2 * _AUTO_SAMPLING_SECONDS, 20 * patience)
-        try:
-            found = importance_count(blocks, rel_error, confidence, run, seconds)
-        except NotConvergedError:
-            reason = "An exact count would be slow, and the importance weights were too uneven."
-        else:
-            return _explained(found, "An exact count would be slow, so this is an estimate.")
-    return _explained(analytic_count(blocks, None, run), reason)
+    found, reason = _estimate(left, rel_error, confidence, run)
+    shift = math.log10(plan.count(run))  # the blocks that can be counted exactly
+    return dataclasses.replace(
+        found,
+        log10=found.log10 + shift,
+        interval=found.interval and (found.interval[0] + shift, found.interval[1] + shift),
+        reason=f"An exact count would be slow, {reason}. {found.reason}".strip(),
+    )
 
 
-def _explained(found: Count, reason: str) -> Count:
-    return dataclasses.replace(found, reason=f"{reason} {found.reason}".strip())
+def _patience(blocks: list[Margins], rel_error: float, confidence: float) -> float:
+    """The seconds that more than the default accuracy takes. Whoever asks for it will wait."""
+    usual = importance_seconds(blocks, _REL_ERROR, _CONFIDENCE)
+    asked = importance_seconds(blocks, rel_error, confidence)
+    return asked if usual < asked and usual <= _AUTO_SAMPLING_SECONDS else 0.0
+
+
+def _estimate(
+    blocks: list[Margins], rel_error: float, confidence: float, run: Run
+) -> tuple[Count, str]:
+    patience = _patience(blocks, rel_error, confidence)
+    if importance_seconds(blocks, rel_error, confidence) > max(_AUTO_SAMPLING_SECONDS, patience):
+        return analytic_count(blocks, None, run), "and so would sampling a table of this size"
+    seconds = max(1.5 * _AUTO_SAMPLING_SECONDS, 20 * patience)
+    try:
+        found = importance_count(blocks, rel_error, confidence, run, seconds)
+    except NotConvergedError:
+        return analytic_count(blocks, None, run), "and the importance weights were too uneven"
+    return found, "so this is an estimate"

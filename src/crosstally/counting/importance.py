@@ -14,7 +14,8 @@ from crosstally.run import Run
 from crosstally.table import Margins
 
 _BATCH_SECONDS = 0.02
-_MAX_BATCH = 1000
+_MAX_BATCH = 3000
+_PILOT_DRAWS = 40
 _MAX_SECONDS = 24 * 3600.0
 # Weights are trusted to show their own variance only when many of them share the sum.
 _MIN_EFFECTIVE_DRAWS = 200
@@ -52,8 +53,8 @@ class Weights:
 
     @property
     def relative_variance(self) -> float:
-        """That of the mean. It allows for three draws that differ, even if none has been seen."""
-        spread = max(self.draws / self.effective_draws - 1, 3 / self.draws)
+        """That of the mean. It allows for two draws that differ, even if none has been seen."""
+        spread = max(self.draws / self.effective_draws - 1, 2 / self.draws)
         return spread / (self.draws - 1)
 
 
@@ -109,10 +110,20 @@ def _target_variance(rel_error: float, confidence: float) -> float:
     return max((math.log1p(rel_error) / max(_normal_quantile(confidence), 1e-9)) ** 2, 1e-300)
 
 
-def _weigh(block: Margins, target: float, max_draws: float, run: Run) -> Weights:
-    # A few long columns give steadier weights than many short ones.
+def _best_proposal(block: Margins, seed: np.random.SeedSequence) -> Proposal:
+    """A few long columns give steadier weights than many short ones.
+
+    Structural zeros can upset that, so a pilot then tries the table both ways round.
+    """
     tall = block if block.shape[0] >= block.shape[1] else block.transposed()
-    (proposal,) = run.map(fit_proposal, [(tall,)], label="fitting")
+    if block.structural_zeros is None:
+        return fit_proposal(tall)
+    proposals = fit_proposal(tall), fit_proposal(tall.transposed())
+    return max(proposals, key=lambda one: _draw_weights(one, _PILOT_DRAWS, seed).effective_draws)
+
+
+def _weigh(block: Margins, target: float, max_draws: float, run: Run) -> Weights:
+    (proposal,) = run.map(_best_proposal, [(block, next(run.seeds()))], label="fitting")
     batch = min(math.ceil(_BATCH_SECONDS / CELL_SECONDS / proposal.shapes.size), _MAX_BATCH)
     weights = Weights()
     for more in run.simulate(_draw_weights, proposal, draws=None, batch=batch, label="weighing"):

@@ -18,12 +18,12 @@ from crosstally.run import checkpoint
 from crosstally.streams import Streams, new_streams, next_uniform
 from crosstally.table import FloatArray, IntArray, Margins
 
-CELL_SECONDS = 450e-9
+CELL_SECONDS = 550e-9
 _CELLS_A_CALL = 100_000
 _MAX_PIECES = 64
 _MAX_RISE = 8.0  # in logarithms, for one piece; so no weight can overflow
 _PIECE_WIDTH = 0.4  # in local standard deviations
-_NEGLIGIBLE_TAIL = 0.005
+_NEGLIGIBLE_TAIL = 0.0005
 
 
 class Proposal(NamedTuple):
@@ -171,7 +171,7 @@ def _cell_moments(row: float, shape: float, tilt: float) -> tuple[float, float]:
     # The constants are fitted to the exact mean of the continuous law.
     blend = shape + 0.4 * abs(pull)
     damping = shape + abs(pull) * blend / (blend + 3)
-    shape += pull * damping / (damping + 2)
+    shape += pull - 2 * tilt * (row - 1) / (damping + 2)
     shape = shape if shape > 0.5 else 0.5
     mean = row / (shape + 1)
     return mean, mean * shape * (shape + 1 + row) / ((shape + 1) * (shape + 2))

@@ -18,7 +18,7 @@ from crosstally.table import IntArray, Margins
 
 _LIMB_BITS = 32
 _COLUMNS_A_CARRY = 30  # a column at most doubles a limb, which must stay below 2^63
-_MAX_LIMBS = 40_000_000
+_MAX_LIMBS = 20_000_000
 _MAX_TERMS = 1_100_000
 _TERMS_A_CHECK = 256
 

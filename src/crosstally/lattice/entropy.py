@@ -148,7 +148,10 @@ def _invert_laplacian(links: FloatArray) -> tuple[FloatArray, FloatArray]:
     size = len(links) - 1
     pivots, shares = np.empty(size), np.zeros((size, size + 1))
     for node in range(size):
-        left = links[node, node + 1 :] + (shares[:node, node] * pivots[:node]) @ shares[:node, node + 1 :]
+        left = (
+            links[node, node + 1 :]
+            + (shares[:node, node] * pivots[:node]) @ shares[:node, node + 1 :]
+        )
         pivots[node] = left.sum()
         shares[node, node + 1 :] = left / pivots[node]
     paths = np.linalg.inv(np.eye(size) - shares[:, :size])
