@@ -66,6 +66,6 @@ def test_blocks_multiply_to_the_count(margins):
 
 
 def test_primes_are_prime_and_pin_down_their_bound():
-    moduli = modular.primes(300 * math.log(2), bits=30)
+    moduli = list(modular.primes(300 * math.log(2), bits=30))
     assert all((prime % np.arange(2, 2**15 + 1)).all() for prime in moduli)
     assert modular.combine([2**300 % prime for prime in moduli], moduli) == 2**300

@@ -6,8 +6,8 @@ Stages of this kind empty all columns but two, and the rest is counted exactly.
 """
 
 import dataclasses
-import itertools
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,7 +28,12 @@ from crosstally.table import IntArray, Margins
 from crosstally.text import plural
 
 _MAX_SECONDS = 24 * 3600.0
+_MAX_STAGES = 20_000  # the draws grow as the square of the stages, so this is past any budget
 _JOB_SECONDS = 0.5
+_OUT_OF_REACH = (
+    "the approximation scheme would take over a day of one core here; "
+    'use method "importance", or a larger epsilon'
+)
 
 
 def fpras_count(margins: Margins, epsilon: float, delta: float, sampler: str, run: Run) -> Count:
@@ -42,31 +47,31 @@ def fpras_count(margins: Margins, epsilon: float, delta: float, sampler: str, ru
     if not cuts:
         exact = exact_count(_count_rest(margins, run), "counting at once, as no stage is needed")
         return dataclasses.replace(exact, method="fpras")
-    budget = error_budget(len(cuts), height, epsilon, delta)
-    reduction = _Reduction(margins, sampler, budget, run)
-    parts = reduction.jobs_a_stage(len(cuts))
-    jobs = reduction.jobs(cuts, parts)
-    by_job = list(run.map(_draws_until, jobs, label="stages", total=parts * len(cuts)))
-    draws = np.reshape(by_job, (len(cuts), parts)).sum(axis=1)
+    scheme = _Scheme(
+        margins, len(cuts), error_budget(len(cuts), height, epsilon, delta), sampler, run
+    )
+    rows = scheme.choose_rows(cuts)
+    draws = scheme.draws_by_stage(rows, cuts)
+    hits = scheme.budget.hits
     # With a unit exponential for each draw, share * wait is exactly Gamma(hits), for any share.
     waits = np.random.default_rng(next(run.seeds())).gamma(draws)
-    log_shares = digamma(budget.hits) - np.log(waits)
-    all_draws = (draws + budget.pilot_draws).tolist()
-    steps = sum(a * b for a, b in zip(all_draws, reduction.steps, strict=True))
+    log_shares = digamma(hits) - np.log(waits)
+    all_draws = [used + scheme.budget.pilot_draws for used in draws]
+    steps = sum(map(operator.mul, all_draws, scheme.steps))
     source = "the heat-bath chain" if steps else "exact draws"
     return estimated_count(
-        math.log(_count_rest(reduction.margins, run)) - float(log_shares.sum()),
+        math.log(_count_rest(scheme.reduced[-1], run)) - float(log_shares.sum()),
         math.log1p(epsilon),
         method="fpras",
-        guarantee="proved" if reduction.proved else "empirical",
+        guarantee="proved" if scheme.proved else "empirical",
         algorithm=f"{plural(len(cuts), 'stage')} of Dyer and Greenhill's scheme on {source}",
-        reason="" if reduction.proved else "No theorem gives this chain's mixing time.",
+        reason="" if scheme.proved else "No theorem gives this chain's mixing time.",
         confidence=1 - delta,
         draws=sum(all_draws),
         chain_steps=steps or None,
         stages=tuple(
-            Stage(row=row, column=column, at_least=cut, share=budget.hits / used, draws=used)
-            for row, (column, cut), used in zip(reduction.rows, cuts, draws.tolist(), strict=True)
+            Stage(row=row, column=column, at_least=cut, share=hits / used, draws=used)
+            for row, (column, cut), used in zip(rows, cuts, draws, strict=True)
         ),
         seed=run.seed,
     )
@@ -81,6 +86,8 @@ def _cuts(margins: Margins) -> list[tuple[int, int]]:
         while left:
             cuts.append((column, -(-left // heights[column])))
             left -= cuts[-1][1]
+            if len(cuts) > _MAX_STAGES:
+                raise TooExpensiveError(_OUT_OF_REACH)
     return cuts
 
 
@@ -88,71 +95,88 @@ def _count_rest(margins: Margins, run: Run) -> int:
     return exact_plan(split(margins, run) or []).count(run)
 
 
-class _Reduction:
-    """The margins as the stages lower them. Pilots run here, and the long runs go out as jobs."""
+class _Scheme:
+    """One run. The short pilots go first, which leaves the stages free to run side by side."""
 
-    def __init__(self, margins: Margins, sampler: str, budget: Budget, run: Run) -> None:
-        self.margins, self._choice, self._budget, self._run = margins, sampler, budget, run
-        self.rows: list[int] = []  # by stage: the row that its pilot chose,
-        self.steps: list[int] = []  # and the chain steps of one draw
+    def __init__(
+        self, margins: Margins, stages: int, budget: Budget, choice: str, run: Run
+    ) -> None:
+        self.budget, self._choice, self._run = budget, choice, run
+        self.reduced = [margins]  # the margins before each stage, and after the last
+        self.steps: list[int] = []  # by stage: the chain steps of one draw
         self.proved = True
+        height, width = margins.occupied().shape
+        self._most_draws = budget.hits * height
+        affordable = 3 * _MAX_SECONDS / stages  # later stages have fewer columns, and cost less
+        # A sampler takes time to set up, so first try the cost of merely writing the tables.
+        seconds = self._most_draws * height * width * 1e-9
+        if seconds <= affordable:
+            seconds = self._most_draws * self._sampler(margins).table_seconds
+        if seconds > affordable:
+            raise TooExpensiveError(_OUT_OF_REACH)
+        self._jobs_a_stage = min(math.ceil(seconds / _JOB_SECONDS), budget.hits)
 
-    def jobs_a_stage(self, stages: int) -> int:
-        height = np.count_nonzero(self.margins.rows)
-        seconds = self._sampler().table_seconds * self._budget.hits * height
-        # Later stages have fewer columns, and cost less.
-        if stages * seconds / 3 > _MAX_SECONDS:
-            raise TooExpensiveError(
-                f"the approximation scheme would take some {stages * seconds / 3 / 86400:.2g} days "
-                'of one core here; use method "importance", or a larger epsilon'
-            )
-        return min(math.ceil(seconds / _JOB_SECONDS), self._budget.hits)
+    def choose_rows(self, cuts: list[tuple[int, int]]) -> list[int]:
+        """For each stage, the row that most often holds its cut, in draws kept for this alone."""
+        chosen = []
+        for (column, cut), seed in zip(cuts, self._run.seeds(), strict=False):
+            margins = self.reduced[-1]
+            place = _place(margins.columns, column)
+            job = self._sampler(margins), place, cut, self.budget.pilot_draws, seed
+            (best,) = self._run.map(_likeliest_row, [job], label="pilot")
+            chosen.append(int(np.flatnonzero(margins.rows)[best]))
+            rows, columns = margins.rows.copy(), margins.columns.copy()
+            rows[chosen[-1]] -= cut
+            columns[column] -= cut
+            self.reduced.append(Margins(rows, columns, structural_zeros=margins.structural_zeros))
+        return chosen
 
-    def jobs(self, cuts: list[tuple[int, int]], parts: int) -> Iterator[tuple[object, ...]]:
-        seeds = self._run.seeds()
-        edges = [self._budget.hits * part // parts for part in range(parts + 1)]
-        for column, cut in cuts:
-            sampler = self._sampler()
-            self.proved &= sampler.guarantee != "empirical"
+    def draws_by_stage(self, rows: list[int], cuts: list[tuple[int, int]]) -> list[int]:
+        parts = self._jobs_a_stage
+        jobs = self._jobs(rows, cuts)
+        draws = list(self._run.map(_draws_until, jobs, label="stages", total=parts * len(cuts)))
+        return [sum(draws[start : start + parts]) for start in range(0, len(draws), parts)]
+
+    def _jobs(self, rows: list[int], cuts: list[tuple[int, int]]) -> Iterator[tuple[object, ...]]:
+        seeds, parts = self._run.seeds(), self._jobs_a_stage
+        for margins, row, (column, cut) in zip(self.reduced, rows, cuts, strict=False):
+            sampler = self._sampler(margins)
             self.steps.append(sampler.steps if isinstance(sampler, IndependentRuns) else 0)
-            # The sampler's tables have no empty lines.
-            place = int(np.count_nonzero(self.margins.columns[:column]))
-            best = int(self._pilot(sampler, place, cut, seeds).argmax())
-            for start, stop in itertools.pairwise(edges):
-                yield sampler, (best, place), cut, stop - start, next(seeds)
-            self._lower(int(np.flatnonzero(self.margins.rows)[best]), column, cut)
+            cell = _place(margins.rows, row), _place(margins.columns, column)
+            for part in range(parts):
+                yield sampler, cell, cut, (self.budget.hits + part) // parts, next(seeds)
 
-    def _pilot(
-        self, sampler: Sampler, column: int, cut: int, seeds: Iterator[np.random.SeedSequence]
-    ) -> IntArray:
-        """How often each row holds the cut. These draws are used for nothing else."""
-        hits = np.zeros(len(sampler.margins.rows), dtype=np.int64)
-        for done in range(0, self._budget.pilot_draws, sampler.batch):
-            self._run.check()
-            tables = sampler.draw(min(sampler.batch, self._budget.pilot_draws - done), next(seeds))
-            hits += (tables[:, :, column] >= cut).sum(axis=0)
-        return hits
-
-    def _lower(self, row: int, column: int, cut: int) -> None:
-        rows, columns = self.margins.rows.copy(), self.margins.columns.copy()
-        rows[row] -= cut
-        columns[column] -= cut
-        self.rows.append(row)
-        self.margins = Margins(rows, columns, structural_zeros=self.margins.structural_zeros)
-
-    def _sampler(self) -> Sampler:
-        margins, distance = self.margins.occupied(), self._budget.distance
-        if self._choice != "heat-bath" and (exact := exact_uniform_sampler(margins)):
-            return exact
+    def _sampler(self, margins: Margins) -> Sampler:
+        margins, distance = margins.occupied(), self.budget.distance
+        if self._choice != "heat-bath":
+            exact = exact_uniform_sampler(margins, draws=self._most_draws, run=self._run)
+            if exact is not None:
+                return exact
         if self._choice == "exact" or margins.structural_zeros is not None:
             raise TooExpensiveError(
                 'no such sampler is within reach for these margins; use method "importance"'
             )
         if has_proof(margins):
             return proved_heat_bath(margins, distance)
+        self.proved = False
         blocks = math.prod(math.comb(lines, 2) for lines in margins.shape)
         steps = math.ceil(blocks * math.log(margins.total / distance))
         return IndependentRuns(HeatBath(margins), steps)
+
+
+def _place(sums: IntArray, line: int) -> int:
+    """Where a line stands in the samplers' tables, which have no empty lines."""
+    return int(np.count_nonzero(sums[:line]))
+
+
+def _likeliest_row(
+    sampler: Sampler, column: int, cut: int, draws: int, seed: np.random.SeedSequence
+) -> int:
+    hits = np.zeros(len(sampler.margins.rows), dtype=np.int64)
+    for done in range(0, draws, sampler.batch):
+        tables = _batch(sampler, draws - done, seed, done)
+        hits += (tables[:, :, column] >= cut).sum(axis=0)
+    return int(hits.argmax())
 
 
 def _draws_until(
@@ -160,12 +184,15 @@ def _draws_until(
 ) -> int:
     """The number of draws that it takes for a cell to reach the cut ``hits`` times."""
     draws = seen = 0
-    for number in itertools.count():
-        checkpoint()
-        size = min(sampler.batch, (hits - seen) * (draws + 1) // (seen + 1) + 16)
-        child = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, number))
-        found = np.flatnonzero(sampler.draw(size, child)[:, *cell] >= cut)
+    while True:
+        tables = _batch(sampler, (hits - seen) * (draws + 1) // (seen + 1) + 16, seed, draws)
+        found = np.flatnonzero(tables[:, *cell] >= cut)
         if seen + len(found) >= hits:
-            break
-        draws, seen = draws + size, seen + len(found)
-    return draws + int(found[hits - seen - 1]) + 1
+            return draws + int(found[hits - seen - 1]) + 1
+        draws, seen = draws + len(tables), seen + len(found)
+
+
+def _batch(sampler: Sampler, wanted: int, seed: np.random.SeedSequence, done: int) -> IntArray:
+    checkpoint()
+    child = np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, done))
+    return sampler.draw(min(wanted, sampler.batch), child)

@@ -26,7 +26,10 @@ def count_by_primes(
     run: Run,
 ) -> int:
     """Run ``task(problem, prime)`` for enough primes, and only as many at once as memory allows."""
-    moduli = primes(log_bound, bits)
+    moduli = []
+    for prime in primes(log_bound, bits):
+        run.check()
+        moduli.append(prime)
     pieces = min(len(moduli), max(1, int(_MEMORY_BYTES / task_bytes)))
     groups = [moduli[start::pieces] for start in range(pieces)]
     residues = run.map(_each_prime, [(task, problem, group) for group in groups], label="primes")

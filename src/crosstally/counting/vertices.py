@@ -52,7 +52,7 @@ def plan_vertices(margins: Margins, budget: float) -> Plan | None:
         return None
     trees = index_trees(margins)
     dimension = int(allowed_cells(margins).sum()) - sum(margins.shape) + 1
-    moduli = primes(log_upper_bound(margins.rows, margins.columns))
+    moduli = list(primes(log_upper_bound(margins.rows, margins.columns)))
     products = 0.625 * dimension**2 + 4 * dimension + sum(margins.shape)
     seconds = 3e-4 + trees.size * (150 + 0.3 * products * len(moduli)) * 1e-9
     count = functools.partial(_count, margins, trees, moduli, seconds)

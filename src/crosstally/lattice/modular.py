@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from numba import float64
@@ -48,14 +48,13 @@ def prime_count(log_bound: float, bits: int) -> int:
     return math.floor((log_bound / math.log(2) + 0.1) / (bits - 0.01)) + 1
 
 
-def primes(log_bound: float, bits: int = MAX_PRIME_BITS) -> list[int]:
-    """The largest primes below 2^bits, enough for their product to exceed exp(log_bound)."""
-    found = [_prime_below(2**bits)]
-    log_product = math.log(found[0])
+def primes(log_bound: float, bits: int = MAX_PRIME_BITS) -> Iterator[int]:
+    """The largest primes below 2^bits, until their product exceeds exp(log_bound)."""
+    prime, log_product = 2**bits, 0.0
     while log_product < log_bound + 0.05:
-        found.append(_prime_below(found[-1]))
-        log_product += math.log(found[-1])
-    return found
+        prime = _prime_below(prime)
+        log_product += math.log(prime)
+        yield prime
 
 
 def combine(residues: Iterable[int], moduli: Sequence[int]) -> int:

@@ -26,6 +26,7 @@ from crosstally.table import BoolArray, FloatArray, IntArray, Margins
 
 MAX_STATES = 100_000_000  # at 8 bytes each
 _MAX_TOTAL = 100_000
+_MAX_ROWS = 10_000
 _LOOKUPS_A_CALL = 10_000_000
 _LOG_FLOAT_RANGE = 690.0
 
@@ -69,7 +70,7 @@ def sweep_work(margins: Margins) -> Work:
 
     The margins must have no empty line. Their transpose may be far cheaper.
     """
-    if margins.total > _MAX_TOTAL:
+    if margins.total > _MAX_TOTAL or len(margins.rows) > _MAX_ROWS:
         return Work(math.inf, 0)
     order, class_end = _positions(margins)
     caps = margins.rows[order]
