@@ -47,7 +47,7 @@ def formulas(families):
                 abs(each.log10 - truth) for each, (_, truth) in zip(found, cases, strict=True)
             ]
             errors = math.log(10) * np.array(errors)
-            cells.append(f"{np.median(errors):.2g} ({errors.max():.3g})")
+            cells.append(f"{float(f'{np.median(errors):.2g}'):g} ({errors.max():.3g})")
         harness.row(name, *cells)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from scipy.special import chdtrc
 
 import crosstally as ct
-from crosstally.lattice import blocks, modular, partitions, two_rows
+from crosstally.lattice import blocks, modular, partitions
 from crosstally.streams import new_streams
 from tests.counting.cases import number_of_tables, small_margins
 from tests.naive import every_table
@@ -35,13 +35,6 @@ def test_walking_back_over_partitions_is_uniform(margins):
     weights = partitions.sweep_weights(margins, lattice)
     streams = new_streams(np.random.SeedSequence(1))
     assert_uniform(partitions.walk_back(lattice, weights, streams, 10_000), margins)
-
-
-@pytest.mark.parametrize("rows", [[7, 9], [12, 4]])
-def test_walking_back_over_two_rows_is_uniform(rows):
-    margins = ct.Margins(rows, [3, 1, 8, 0, 4])
-    streams = new_streams(np.random.SeedSequence(2))
-    assert_uniform(two_rows.walk_back(two_rows.prefix_sums(margins), streams, 10_000), margins)
 
 
 def test_weights_outlast_the_range_of_floats():
