@@ -38,8 +38,8 @@ def make_plan(counts: IntArray, statistic: Statistic, budget: Budget) -> Plan:
     radius = {PEARSON: statistic.observed_sum, TREND: _TREND_RADIUS}.get(kind, deviance) + 0.1
 
     states, transposed = min(
-        (_log_states(sorted(lines), radius, kind), transposed)
-        for lines, transposed in ((rows, False), (columns, True))
+        (_log_states(sorted(lines), others, radius, kind), transposed)
+        for lines, others, transposed in ((rows, columns, False), (columns, rows, True))
         if len(lines) <= 1.2 * min(counts.shape)
     )
     if transposed:
@@ -68,12 +68,14 @@ def _log_ball(dimension: int, squared_radius: float) -> float:
     return dimension / 2 * math.log(math.pi * squared_radius) - math.lgamma(dimension / 2 + 1)
 
 
-def _log_states(rows: list[int], radius: float, kind: int) -> float:
+def _log_states(rows: list[int], columns: list[int], radius: float, kind: int) -> float:
     """ln of the number of nodes between the two middle columns."""
     side = math.exp(_log_ball(len(rows) - 1, radius) / (len(rows) - 1))
-    widths = [1 + min(total, side * math.sqrt(total) / 2) for total in rows]
+    half = min(sum(rows) / 2, sum(rows) - max(columns))  # as near to one as the columns allow
+    spread = math.sqrt(half * (sum(rows) - half)) / sum(rows)
+    widths = [1 + min(total, half, side * spread * math.sqrt(total)) for total in rows]
     states = -math.log(math.hypot(*widths))
-    for i, first in enumerate(alike_rows(rows, kind)):
+    for i, first in enumerate(alike_rows(rows, len(columns), kind)):
         # A row can swap remainders with the alike rows whose ranges overlap its own.
         swaps = 1.0
         for k in range(first, i):

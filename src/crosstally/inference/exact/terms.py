@@ -33,9 +33,10 @@ class Terms(NamedTuple):
     values: FloatArray
 
 
-def alike_rows(rows: list[int], kind: int) -> list[int]:
+def alike_rows(rows: list[int], columns: int, kind: int) -> list[int]:
     """For each of the rising row totals, the first row that it can swap remainders with."""
-    if kind == TREND:
+    # With three columns, a node that is not merged has a single past, which is better still.
+    if kind == TREND or columns <= 3:
         return list(range(len(rows)))
     # Fitting one row with another's expected counts shifts these two statistics by a constant.
     shared = _SHARED_TOTAL if kind in (FISHER, G) else 0
@@ -48,7 +49,7 @@ def tabulate(
 ) -> tuple[Terms, float, float]:
     """The terms, their sum over ``counts``, and a bound on the size of sums that matter."""
     rows, columns = counts.sum(axis=1), counts.sum(axis=0)
-    first_alike = np.array(alike_rows(rows.tolist(), kind))
+    first_alike = np.array(alike_rows(rows.tolist(), len(columns), kind))
     last_alike = first_alike.searchsorted(first_alike, "right") - 1
     weights = weights[(first_alike + last_alike) // 2]
     cell, rest = np.empty((2, len(columns), len(rows)), _CURVE)
