@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crosstally.inference.exact import engine, enumeration, fronts, meeting
+from crosstally.inference.exact import engine, enumeration, forecast, fronts, meeting
 from tests.exact.helpers import log_pvalue
 from tests.naive import every_table, hypergeometric_law
 
@@ -79,6 +79,7 @@ def test_equals_brute_force(name, case):
         assert log_pvalue(counts, name, **options) == expected
         patch.setattr(meeting, "_TINY_ENTRIES", 0)
         assert log_pvalue(counts, name, **options) == expected
+        patch.setattr(forecast, "_PART_ARCS", 1)
         patch.setattr(fronts, "_SMALL_ENTRIES", 0)
         patch.setattr(fronts, "_JOB_ENTRIES", 16)
         patch.setattr(fronts, "_STORE_WORK", 1000)

@@ -6,19 +6,20 @@ other paths are listed from both ends (``lists``) until they meet (``meeting``, 
 is summed itself, never taken from one, so a tiny p-value keeps its digits.
 """
 
+import copy
 import math
 import sys
 
 import numpy as np
 
 from crosstally.inference.exact.budget import CHEAP_WORK, DEFAULT_WORK, Budget
-from crosstally.inference.exact.chances import Logs, plus
+from crosstally.inference.exact.chances import Logs, never, plus
 from crosstally.inference.exact.enumeration import enumerated_pvalue
 from crosstally.inference.exact.expansion import UNITS, Tail
 from crosstally.inference.exact.forecast import Plan, make_plan
 from crosstally.inference.exact.meeting import undecided_chance
 from crosstally.inference.exact.network import build_network
-from crosstally.inference.exact.terms import tabulate
+from crosstally.inference.exact.terms import Terms, tabulate
 from crosstally.models.statistics import TREND, Statistic
 from crosstally.run import Run
 from crosstally.table import IntArray
@@ -85,10 +86,34 @@ def _log_tail(
         blur=int(16 * rounding / unit),
         negligible=log_negligible if logs else math.exp(log_negligible),
         logs=logs,
+        part=0,
+        parts=plan.parts,
     )
-    chance, network = build_network(terms, tail, plan.arcs, budget, run)
-    if network is not None:
-        chance = plus(chance, undecided_chance(network, tail, budget, run), logs)
+    if plan.parts == 1:
+        chance = _tail_chance(terms, tail, plan, budget, run)
+    else:
+        chance = _sum_parts(terms, tail, plan, budget, run)
     if not logs:
         chance = math.log(chance) if chance > 0.0 else -math.inf
     return min(chance, 0.0)
+
+
+def _sum_parts(terms: Terms, tail: Tail, plan: Plan, budget: Budget, run: Run) -> float:
+    quiet = copy.copy(run)
+    quiet.progress = False
+    chance, at_start = never(tail.logs), budget.left
+    with run.tracker("Exact test: parts", plan.parts) as show:
+        for done in range(1, plan.parts + 1):
+            part = _tail_chance(terms, tail._replace(part=done - 1), plan, budget, quiet)
+            chance = plus(chance, part, tail.logs)
+            # The parts to come may be smaller, but seldom by half.
+            budget.require((at_start - budget.left) / done * (plan.parts - done) / 2)
+            show(done)
+    return chance
+
+
+def _tail_chance(terms: Terms, tail: Tail, plan: Plan, budget: Budget, run: Run) -> float:
+    chance, network = build_network(terms, tail, plan.arcs, budget, run)
+    if network is None:
+        return chance
+    return plus(chance, undecided_chance(network, tail, budget, run), tail.logs)

@@ -6,7 +6,8 @@ import numpy as np
 
 from crosstally.inference.exact.bounds import counts_within, least_ahead, row_cost
 from crosstally.inference.exact.budget import SLICE_WORK
-from crosstally.inference.exact.chances import Logs, always, chance_of, never, over, plus, times
+from crosstally.inference.exact.chances import Logs, never, over, plus, times
+from crosstally.inference.exact.odds import weigh_counts
 from crosstally.inference.exact.terms import Records, Terms, value_at
 from crosstally.jit import inline, kernel
 from crosstally.table import FloatArray, IntArray
@@ -23,7 +24,6 @@ TALLY = np.dtype(
     [(name, "i8") for name in ("layer", "done", "nodes", "arcs", "slots")] + [("tail", "f8")]
 )
 
-_ROUNDING = 1e-16
 _NODE_WORK, _ARC_WORK, _ROW_WORK, _TERM_WORK, _LOG_TERM_WORK = 100, 30, 6, 2, 25
 
 
@@ -35,6 +35,9 @@ class Tail(NamedTuple):
     blur: int  # sums this close are one sum, rounded in two ways
     negligible: float  # an arc that fewer tables than this take is left out
     logs: Logs
+    # Only the tables whose first row leaves the last two columns this remainder, modulo parts.
+    part: int
+    parts: int
 
 
 class Workspace(NamedTuple):
@@ -53,7 +56,8 @@ class Workspace(NamedTuple):
 @kernel
 def expand(terms: Terms, tail: Tail, space: Workspace) -> int:
     """Do a slice of the work and return its size: 0 if none is left, and -1 if space is short."""
-    tally, layers, rows = space.tally[0], space.layers, len(terms.rows)
+    tally, layers, rows, logs = space.tally[0], space.layers, len(terms.rows), tail.logs
+    parting_layer = (len(terms.columns) - 3) * (rows - 1)
     work = 0
     while tally["done"] < tally["nodes"] and work < SLICE_WORK:
         if tally["done"] == layers[tally["layer"] + 1]:
@@ -65,7 +69,7 @@ def expand(terms: Terms, tail: Tail, space: Workspace) -> int:
         column, row = layer // (rows - 1), layer % (rows - 1)
         state, past = space.states[layer & 1, node - layers[layer]], space.past[node]
 
-        # Counts from low to high are undecided, but for those from clear_low to clear_high.
+        # Counts outside low to high are in the tail; those from clear_low to clear_high are not.
         least = least_ahead(terms, state, row, column, space.shares)
         room = (tail.threshold - past["least"]) * tail.unit - least
         low, high = counts_within(terms.values, space.shares, row, room)
@@ -76,86 +80,42 @@ def expand(terms: Terms, tail: Tail, space: Workspace) -> int:
                 room = (tail.threshold - past["most"]) * tail.unit - least
                 clear_low, clear_high = counts_within(terms.values, space.shares, row, room)
 
-        outside, total, first, last = _weigh(
-            state, row, low, high, past["chance"], tail, space.odds
-        )
-        tally["tail"] = plus(tally["tail"], times(past["chance"], outside, tail.logs), tail.logs)
-        work += (last - first) * (_TERM_WORK if tail.logs is None else _LOG_TERM_WORK)
+        floor = over(tail.negligible, past["chance"], logs)
+        outside, total, first, last = weigh_counts(state, row, low, high, floor, space.odds, logs)
+        if tail.part == 0 or layer > parting_layer:
+            tally["tail"] = plus(tally["tail"], times(past["chance"], outside, logs), logs)
 
-        first_arc, count = tally["arcs"], max(first, low)
+        first_arc, count, stride = tally["arcs"], max(first, low), 1
+        if layer == parting_layer:
+            count, stride = count + (state[0] - count - tail.part) % tail.parts, tail.parts
         while count <= min(last, high):
             if clear_low <= count <= clear_high:
                 count = clear_high + 1
                 continue
-            chance = over(space.odds[count - low], total, tail.logs)
-            if times(past["chance"], chance, tail.logs) >= tail.negligible:
-                place = tally["nodes"] - layers[layer + 1]
-                if (
-                    tally["arcs"] == len(space.arcs)
-                    or tally["nodes"] == len(space.past)
-                    or place == space.states.shape[1]
-                ):
+            chance = over(space.odds[count - low], total, logs)
+            if chance >= floor:
+                if _is_full(space):
                     return -1
-                child = space.states[1 - (layer & 1), place]
+                child = space.states[1 - (layer & 1), tally["nodes"] - layers[layer + 1]]
                 value = _fill_cell(terms, space.shares, state, row, column, count, child)
                 _add_arc(space, past, _node_of(space, tail), int(value / tail.unit), chance, tail)
-            count += 1
+            count += stride
         arcs = tally["arcs"] - first_arc
         space.future[node]["arc"], space.future[node]["arcs"] = first_arc, arcs
         work += _NODE_WORK + _ARC_WORK * arcs + _ROW_WORK * rows * (arcs + 2)
+        work += (last - first) * (_TERM_WORK if logs is None else _LOG_TERM_WORK)
         tally["done"] += 1
     return work
 
 
 @inline
-def _weigh(
-    state: IntArray, row: int, low: int, high: int, reach: float, tail: Tail, odds: FloatArray
-) -> tuple[float, float, int, int]:
-    """Walk out from the mode of the cell's hypergeometric law until its terms cease to matter.
-
-    Leaves the odds of the counts from ``low`` to ``high`` in ``odds``. Returns the chance of all
-    other counts, the total of the odds, and the first and last count reached.
-    """
-    logs = tail.logs
-    if low > high:
-        return always(logs), always(logs), 0, 0
-    own, draws, others = state[row], state[-1], 0
-    for k in range(row + 1, len(state) - 1):
-        others += state[k]
-    mode = int((own + 1.0) * (draws + 1.0) / (own + others + 2.0))
-    mode = min(max(mode, draws - others), min(own, draws))
-    rounding = chance_of(_ROUNDING, logs)
-    floor = min(rounding, over(tail.negligible, reach, logs))
-    inside = outside = never(logs)
-    if low <= mode <= high:
-        inside = odds[mode - low] = always(logs)
-    else:
-        outside = always(logs)
-    first = count = mode
-    for step in range(-1, 2, 2):
-        first, count, term = count, mode, always(logs)
-        # A step takes one from each cell on a diagonal of a 2x2 table, and gives to the other two.
-        a, b, c, d = own - mode, draws - mode, mode, others - draws + mode
-        if step < 0:
-            a, b, c, d = c, d, a, b
-        falling, falling_too, rising, rising_too = float(a), float(b), c + 1.0, d + 1.0
-        for _ in range(min(a, b)):
-            ratio = falling * falling_too / (rising * rising_too)
-            term = times(term, chance_of(ratio, logs), logs)
-            falling, falling_too = falling - 1.0, falling_too - 1.0
-            rising, rising_too = rising + 1.0, rising_too + 1.0
-            count += step
-            if low <= count <= high:
-                odds[np.uint64(count - low)] = term
-                inside = plus(inside, term, logs)
-            else:
-                outside = plus(outside, term, logs)
-                if term < times(outside, rounding, logs) and (count > high) == (step > 0):
-                    break
-            if term < floor:
-                break
-    total = plus(inside, outside, logs)
-    return over(outside, total, logs), total, first, count
+def _is_full(space: Workspace) -> bool:
+    tally = space.tally[0]
+    return bool(
+        tally["arcs"] == len(space.arcs)
+        or tally["nodes"] == len(space.past)
+        or tally["nodes"] - space.layers[tally["layer"] + 1] == space.states.shape[1]
+    )
 
 
 @inline

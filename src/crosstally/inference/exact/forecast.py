@@ -15,6 +15,8 @@ from crosstally.table import FloatArray, IntArray
 
 _TREND_RADIUS = 90.0  # squared; no bound helps the trend, so all but negligible tables count
 _ARC_WORK = 100
+_ARC_DOUBT = 4.0  # arcs are foretold better than work
+_PART_ARCS = 2_000_000
 _ROW_WORK = 18  # the least that a row adds to the work of a layer
 # How fast the number of distinct sums grows. Logarithms of small counts often add up alike.
 _VARIETY = {FISHER: 0.9, G: 0.9, PEARSON: 1.25, TREND: 0.1}
@@ -25,8 +27,8 @@ class Plan(NamedTuple):
     counts: IntArray  # short side down, rows rising and columns falling by total
     weights: FloatArray
     log_chance: float  # at most that of the observed table, and so of the tail
-    arcs: float
-    work: float
+    parts: int  # to sum one after another
+    arcs: float  # in the network of each
 
 
 def make_plan(counts: IntArray, statistic: Statistic, budget: Budget) -> Plan:
@@ -47,13 +49,15 @@ def make_plan(counts: IntArray, statistic: Statistic, budget: Budget) -> Plan:
     tables = -log_chance - deviance / 2 + _log_ball(df, radius / (2 * math.pi))
     arcs, work = _size_and_work(states, max(tables, 0.0) / df, len(rows), len(columns), kind)
     budget.require(work / budget.doubt)
-    if arcs > budget.doubt * MOST_ARCS:
+    # With so few columns, tables that leave the first row different remainders share few arcs.
+    parts = min(int(arcs / _PART_ARCS), min(rows)) + 1 if 3 <= len(columns) <= 4 else 1
+    if arcs / parts > min(budget.doubt, _ARC_DOUBT) * MOST_ARCS:
         refuse("memory")
 
     down = sorted(range(len(rows)), key=rows.__getitem__)
     across = sorted(range(len(columns)), key=columns.__getitem__, reverse=True)
     counts, weights = counts.take(down, 0).take(across, 1), weights.take(down, 0).take(across, 1)
-    return Plan(counts, weights, log_chance, arcs, work)
+    return Plan(counts, weights, log_chance, parts, arcs / parts)
 
 
 def _log_chance_and_deviance(cells: list[int], lines: list[int]) -> tuple[float, float]:
@@ -96,7 +100,7 @@ def _size_and_work(
         network = 5.1 + 1.24 * states + 0.95 * math.log(df) + 0.37 * choices
     network += math.log(max(rows / 8, 1.0))
     if columns <= 3:  # each node of the last layer has one past, and needs no arcs
-        return _exp(1.5 * states), _exp(network)
+        return _exp(states * rows / 2), _exp(network)
     unmerged = 3.5 + choices * (df + rows - 1) / 2
     merged = network + _VARIETY[kind] * choices * math.log(columns)
     return _exp(network) / _ARC_WORK, _exp(network) + _exp(min(unmerged, merged))
