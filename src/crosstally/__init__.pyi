@@ -20,6 +20,8 @@ from .io.reading import crosstab as crosstab
 from .io.reading import example as example
 from .io.reading import read as read
 from .io.reading import read_groups as read_groups
+from .outliers.compare import OutlierComparison as OutlierComparison
+from .outliers.compare import compare_outliers as compare_outliers
 from .outliers.find import find_outliers as find_outliers
 from .outliers.result import Outliers as Outliers
 from .outliers.result import OutlyingCell as OutlyingCell

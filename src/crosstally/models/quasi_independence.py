@@ -29,6 +29,8 @@ class QuasiFit(Record):
     predicted: FloatArray  # also for cells left out; NaN where row and column share no block
     support: BoolArray  # the kept cells that the margins do not force to zero
     df: int  # the cells of the support, less the effects that they identify
+    row_sums: FloatArray  # over the kept cells
+    column_sums: FloatArray
 
 
 def fit_quasi_independence(counts: NDArray[Any], left_out: BoolArray | None = None) -> QuasiFit:
@@ -38,24 +40,33 @@ def fit_quasi_independence(counts: NDArray[Any], left_out: BoolArray | None = No
     >>> fit.df, round(float(fit.expected.sum()), 9)
     (1, 25.0)
     """
+    height, width = counts.shape
     kept = np.ones(counts.shape, dtype=bool) if left_out is None else ~left_out
-    observed = np.ascontiguousarray(counts * kept, dtype=np.float64)
-    row_blocks, column_blocks = find_blocks(observed > 0, kept)
-    linked = row_blocks[:, None] == column_blocks
-    support = kept & linked
-    rows, columns = np.ones(len(row_blocks)), np.ones(len(column_blocks))
-    weights = np.ascontiguousarray(support, dtype=np.float64)
-    sums = observed.sum(axis=1), observed.sum(axis=0)
-    converged = scale_effects(weights, *sums, rows, columns, np.empty_like(columns), 1e-14, _SWEEPS)
-    predicted = np.where(linked, np.outer(rows, columns), np.nan)
+    observed = np.multiply(counts, kept, dtype=np.float64, order="C")
+    sums, blocks = np.zeros(height + width), np.arange(height + width)
+    block_count = _sum_and_link(observed, sums, blocks)
+    linked, support = None, kept
+    if block_count > 1:
+        # Beside empty lines, which are blocks by themselves, there is usually just one.
+        if block_count > 1 + np.count_nonzero(sums == 0):
+            blocks = np.concatenate(find_blocks(observed > 0, kept))
+            block_count = int(blocks.max()) + 1
+        linked = blocks[:height, None] == blocks[height:]
+        support = kept & linked
+    margins = sums[:height], sums[height:]
+    rows, columns = np.empty(height), np.ones(width)
+    weights = support.astype(np.float64, order="C")
+    converged = scale_effects(weights, *margins, rows, columns, np.empty(width), 1e-14, _SWEEPS)
+    predicted = rows[:, None] * columns
     if not converged:
         _finish_by_newton(observed, support, predicted)
-    effects = sum(counts.shape) - len({*row_blocks.tolist(), *column_blocks.tolist()})
     return QuasiFit(
         expected=np.where(support, predicted, 0.0),
-        predicted=predicted,
+        predicted=predicted if linked is None else np.where(linked, predicted, np.nan),
         support=support,
-        df=int(support.sum()) - effects,
+        df=int(np.count_nonzero(support)) - (height + width - block_count),
+        row_sums=margins[0],
+        column_sums=margins[1],
     )
 
 
@@ -97,6 +108,28 @@ def scale_effects(
     return False
 
 
+@kernel
+def _sum_and_link(observed: FloatArray, sums: FloatArray, blocks: IntArray) -> int:
+    """Sum the rows, then the columns. Label and count the groups that positive cells join."""
+    height, width = observed.shape
+    count: int = height + width
+    for i in range(height):
+        for j in range(width):
+            sums[i] += observed[i, j]
+            sums[height + j] += observed[i, j]
+            if count > 1 and observed[i, j] > 0:
+                row, column = i, height + j
+                while blocks[row] != row:
+                    row = blocks[row]
+                while blocks[column] != column:
+                    column = blocks[column]
+                count -= row != column
+                blocks[row] = blocks[column] = blocks[i] = blocks[height + j] = min(row, column)
+    for line in range(height + width):
+        blocks[line] = blocks[blocks[line]]
+    return count
+
+
 def find_blocks(positive: BoolArray, kept: BoolArray) -> tuple[IntArray, IntArray]:
     """Number the block of each row and each column. An empty line is a block by itself.
 
@@ -104,18 +137,14 @@ def find_blocks(positive: BoolArray, kept: BoolArray) -> tuple[IntArray, IntArra
     margins fixed, when it lies on a cycle of gains and losses: the blocks are the strongly
     connected components of that graph.
     """
-    height, width = kept.shape
-    rows, columns = positive.any(axis=1), positive.any(axis=0)
-    reached = positive[:, positive[positive.sum(axis=1).argmax()]].any(axis=1)
-    if (reached == rows).all():
-        # The usual case: every occupied row shares a column with the fullest one.
-        alone = np.arange(1, height + width + 1)
-        return np.where(rows, 0, alone[:height]), np.where(columns, 0, alone[height:])
-    from scipy.sparse import block_array, csgraph, csr_array
+    from scipy.sparse import csgraph, csr_array
 
-    graph = block_array([[None, csr_array(kept)], [csr_array(positive.T), None]])
+    (gains, gained), (lost, losses) = np.nonzero(kept), np.nonzero(positive)
+    starts = np.concatenate([gains, losses + len(kept)], dtype=np.int32)
+    ends = np.concatenate([gained + len(kept), lost], dtype=np.int32)
+    graph = csr_array((np.ones(len(starts)), (starts, ends)), shape=(sum(kept.shape),) * 2)
     blocks = csgraph.connected_components(graph, connection="strong")[1].astype(np.int64)
-    return blocks[:height], blocks[height:]
+    return blocks[: len(kept)], blocks[len(kept) :]
 
 
 def additive_fit(weights: FloatArray, weighted: FloatArray) -> FloatArray:
@@ -123,18 +152,37 @@ def additive_fit(weights: FloatArray, weighted: FloatArray) -> FloatArray:
     if weights.shape[0] < weights.shape[1]:
         return additive_fit(weights.T, weighted.T).T
     row_weights, row_totals = weights.sum(axis=1), weighted.sum(axis=1)
-    shares = safe_divide(weights, row_weights[:, None])
-    # With the rows eliminated, the columns solve a graph Laplacian. Its diagonal is summed from
-    # the links, and not found by subtraction, so that a weak link between heavy blocks survives.
-    links = shares.T @ weights
-    np.fill_diagonal(links, 0.0)
-    degrees = links.sum(axis=1)
-    # The terms of a block are free up to a constant, which this small ridge pins.
-    laplacian = np.diag(np.where(degrees > 0, degrees * (1 + 1e-14), 1.0)) - links
+    shares, laplacian = _eliminate_rows(weights)
     columns = np.linalg.solve(laplacian, weighted.sum(axis=0) - row_totals @ shares)
     rows = safe_divide(row_totals, row_weights) - shares @ columns
     terms: FloatArray = rows[:, None] + columns
     return terms
+
+
+def leverages(expected: FloatArray) -> FloatArray:
+    """The share of each cell's variance that a fit with these expected counts absorbs."""
+    if expected.shape[0] < expected.shape[1]:
+        return leverages(expected.T).T
+    shares, laplacian = _eliminate_rows(expected)
+    scale = 1 / np.sqrt(np.diag(laplacian))
+    inverse = np.linalg.pinv(scale[:, None] * laplacian * scale, 1e-12, hermitian=True)
+    inverse *= scale[:, None] * scale
+    mixed = shares @ inverse
+    resistance = np.diag(inverse) - 2 * mixed + (mixed * shares).sum(axis=1, keepdims=True)
+    absorbed: FloatArray = shares + expected * resistance
+    return absorbed
+
+
+def _eliminate_rows(weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each cell's share of its row, and the graph Laplacian that the column terms then solve."""
+    shares = safe_divide(weights, weights.sum(axis=1, keepdims=True))
+    # The diagonal is summed from the links, and not found by subtraction, so that a weak link
+    # between heavy blocks survives.
+    links = shares.T @ weights
+    np.fill_diagonal(links, 0.0)
+    degrees = links.sum(axis=1)
+    # The terms of a block are free up to a constant, which this small ridge pins.
+    return shares, np.diag(np.where(degrees > 0, degrees * (1 + 1e-14), 1.0)) - links
 
 
 def _finish_by_newton(observed: FloatArray, support: BoolArray, predicted: FloatArray) -> None:

@@ -96,8 +96,9 @@ def find_outliers(
         cutoff: For "haberman" (default 2) and "tetrads": flag the scores beyond this.
         rng, workers, executor, time_limit, progress: The seed, and how to run.
 
-    >>> find_outliers([[40, 40, 40], [40, 40, 40], [40, 40, 5]], method="reversal").mask.shape
-    (3, 3)
+    >>> found = find_outliers([[40, 40, 40], [40, 40, 40], [40, 40, 5]])
+    >>> [(cell.row, cell.column, cell.direction) for cell in found.cells]
+    [(2, 2, 'below')]
 
     References:
         Sripriya and Srinivasan (2018), Detection of outlying cells in two-way contingency tables.

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crosstally.models.independence import adjusted_residuals, expected_counts, safe_divide
+from crosstally.models.quasi_independence import fit_quasi_independence, leverages
 from crosstally.outliers.result import ReversalEvidence, Step, UnresolvedLine
 from crosstally.results import Guarantee
 from crosstally.table import BoolArray, FloatArray, Table
@@ -35,12 +37,25 @@ class Occupied:
         if whole.structural_zeros is not None:
             self.possible &= ~whole.structural_zeros[self._cells]
 
+    def adjusted_residuals(self) -> tuple[FloatArray, FloatArray]:
+        """The expected counts, and residuals of unit variance, with or without structural zeros."""
+        if self.possible.all():
+            return expected_counts(self.counts), adjusted_residuals(self.counts)
+        expected = fit_quasi_independence(self.counts, ~self.possible).expected
+        return expected, (self.counts - expected) * residual_scales(expected)
+
     def spread(self, values: NDArray[Any], fill: float = 0) -> NDArray[Any]:
         """A value for each cell here, as a read-only array of the whole table's shape."""
         spread = np.full(self.whole.shape, fill, dtype=values.dtype)
         spread[self._cells] = values
         spread.flags.writeable = False
         return spread
+
+
+def residual_scales(expected: FloatArray) -> FloatArray:
+    """One over the standard error of each residual; 0 for a cell that is fitted exactly."""
+    free = 1 - leverages(expected)
+    return safe_divide(np.where(free > 1e-9, 1.0, 0.0), np.sqrt(expected * np.abs(free)))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,196 @@
+"""The methods for outlying cells side by side."""
+
+import itertools
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from crosstally.errors import InputError, TooExpensiveError, check_choice
+from crosstally.outliers.find import METHODS, find_outliers, why_not
+from crosstally.outliers.result import SHOWN, Outliers
+from crosstally.results import Record, Result, result
+from crosstally.run import Progress, Rng, Run
+from crosstally.table import FloatArray, IntArray, Table, TableLike, as_table
+from crosstally.text import format_count, format_grid, plural
+
+# Unless asked for by name, a method is run only where it takes a few tenths of a second at most.
+_QUICK_CELLS = {
+    "minimal-patterns": 1_000,
+    "perturbation": 1_600,
+    "backward-stepping": 400,
+    "max-residual": 40_000,
+    "tetrads": 5_000,
+}
+_QUICK_OPTIONS: dict[str, dict[str, Any]] = {"reversal": {"max_subtables": 30_000_000}}
+
+
+@result
+class ComparedCell(Record):
+    """A cell that some method flags, and the methods that do."""
+
+    row: int
+    column: int
+    row_label: str
+    column_label: str
+    observed: float
+    methods: tuple[str, ...]
+
+
+@result
+class OutlierComparison(Result):
+    """Each method's result, or the reason it was left out."""
+
+    table: Table
+    results: dict[str, Outliers]
+    left_out: dict[str, str]
+    votes: IntArray  # how many methods flag each cell
+    cells: tuple[ComparedCell, ...]  # those with the most votes first
+    agreement: FloatArray  # in the order of ``results``: cells both flag, over cells either flags
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = super().to_dict()
+        for found in fields["results"].values():
+            del found["table"]
+        return fields
+
+    def __str__(self) -> str:
+        left_out = [f"Left out: {name}: {why}." for name, why in self.left_out.items()]
+        if not self.results:
+            return "\n".join(left_out)
+        return "\n\n".join(filter(None, [self._cells(), self._methods(), "\n".join(left_out)]))
+
+    def _cells(self) -> str:
+        if not self.cells:
+            return "No method flags a cell."
+        names = [self.table.row_variable or "Row", self.table.column_variable or "Column"]
+        lines = [[*names, "Observed", *map(str, range(1, len(self.results) + 1)), "Methods"]]
+        for cell in self.cells[: 2 * SHOWN]:
+            at = cell.row, cell.column
+            marks = [
+                ("+" if cell.observed > found.expected[at] else "-") if found.mask[at] else "."
+                for found in self.results.values()
+            ]
+            labels = [cell.row_label, cell.column_label, format_count(cell.observed)]
+            lines.append([*labels, *marks, str(len(cell.methods))])
+        title = "Flagged cells, by method (+ above the expected count, - below):"
+        more = len(self.cells) - 2 * SHOWN
+        rest = f"\n... and {plural(more, 'more cell')}" if more > 0 else ""
+        return f"{title}\n{format_grid(lines, left=2)}{rest}"
+
+    def _methods(self) -> str:
+        numbers = [str(number) for number in range(1, len(self.results) + 1)]
+        lines = [["", "Method", "False alarms", "Cells", *numbers]]
+        notes = []
+        for number, found, shares in zip(
+            numbers, self.results.values(), self.agreement, strict=True
+        ):
+            control = "not controlled" if found.error_rate is None else f"held to {found.alpha:g}"
+            overlaps = [f"{100 * share:.0f}" for share in shares]
+            lines.append([number, found.method, control, f"{len(found.cells):,}", *overlaps])
+            if (
+                found.diffuse
+                or found.unresolved
+                or (found.evidence and not found.evidence.significant)
+            ):
+                notes.append(f"{found.method}: {found.headline}")
+        title = (
+            "Agreement: of the cells that either of two methods flags, the percent that both do:"
+        )
+        seed = [] if self.seed is None else [f"Seed: {self.seed}"]
+        return "\n".join([title, format_grid(lines, left=3), *notes, *seed])
+
+
+def compare_outliers(
+    table: TableLike,
+    *,
+    methods: Iterable[str] | None = None,
+    rng: Rng = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    time_limit: float | None = None,
+    progress: Progress = False,
+) -> OutlierComparison:
+    """Run several methods with their defaults, and lay out which cells each one flags.
+
+    Args:
+        table: The counts.
+        methods: Names that ``find_outliers`` takes. By default, all that are quick on this table.
+            One that cannot run is listed in ``left_out`` with the reason.
+        rng, workers, executor, time_limit, progress: The seed, and how to run.
+
+    >>> counts = [[40, 40, 40], [40, 40, 40], [40, 40, 5]]
+    >>> compare_outliers(counts, methods=["robust", "haberman"]).cells[0].methods
+    ('robust', 'haberman')
+
+    References:
+        Sripriya and Srinivasan (2018), Detection of outlying cells in two-way contingency tables,
+        Table 3.
+    """
+    table, names = as_table(table), _names(methods)
+    run = Run(rng, workers, executor, time_limit, progress)
+    cells = int(table.counts.any(axis=0).sum() * table.counts.any(axis=1).sum())
+    results, left_out = {}, {}
+    for name in names:
+        if refusal := why_not(name, table):
+            left_out[name] = f"it {refusal}"
+        elif methods is None and cells > _QUICK_CELLS.get(name, cells):
+            left_out[name] = f"it is slow past {_QUICK_CELLS[name]:,} cells; name it to run it"
+        else:
+            options = _QUICK_OPTIONS.get(name, {}) if methods is None else {}
+            try:
+                results[name] = find_outliers(table, method=name, **options, **run.options())
+            except TooExpensiveError as error:
+                left_out[name] = str(error)
+    return _assemble(table, results, left_out)
+
+
+def _names(methods: Iterable[str] | None) -> list[str]:
+    if methods is None:
+        return list(METHODS)
+    if (
+        isinstance(methods, str)
+        or not isinstance(methods, Iterable)
+        or not (names := list(methods))
+    ):
+        raise InputError(f"methods must be a list of one or more names; got {methods!r}")
+    for name in names:
+        check_choice("each of methods", name, METHODS)
+    return list(dict.fromkeys(names))
+
+
+def _assemble(
+    table: Table, results: dict[str, Outliers], left_out: dict[str, str]
+) -> OutlierComparison:
+    masks = np.array([found.mask for found in results.values()], bool).reshape(-1, *table.shape)
+    votes = masks.sum(axis=0)
+    rows, columns = np.nonzero(votes)
+    order = np.argsort(-votes[rows, columns], kind="stable")
+    rows, columns = rows[order], columns[order]
+    flags = masks[:, rows, columns]
+    both = (flags * 1.0) @ flags.T
+    either = np.add.outer(both.diagonal(), both.diagonal()) - both
+    values = rows, columns, table.counts[rows, columns], flags.T
+    cells = tuple(
+        ComparedCell(
+            row=row,
+            column=column,
+            row_label=table.rows[row],
+            column_label=table.columns[column],
+            observed=observed,
+            methods=tuple(itertools.compress(results, flagged)),
+        )
+        for row, column, observed, flagged in zip(*(part.tolist() for part in values), strict=True)
+    )
+    return OutlierComparison(
+        method="comparison",
+        guarantee="approximate",
+        seed=next((found.seed for found in results.values() if found.seed is not None), None),
+        table=table,
+        results=results,
+        left_out=left_out,
+        votes=votes,
+        cells=cells,
+        agreement=np.where(either > 0, both / np.maximum(either, 1), 1.0),
+    )

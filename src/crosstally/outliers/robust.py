@@ -1,0 +1,189 @@
+"""The default method: hold suspects out, and test each cell under two sets of suspects.
+
+The wide set guards against swamping by outliers too weak to be flagged. The narrow set guards
+against effects that holding out too much creates. A cell must be extreme under both. No adjusted
+p-value is less than that of a conditional test of the whole table, which bounds false alarms.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from crosstally.outliers.diffuse import LEVEL, is_diffuse, misfit_pvalue
+from crosstally.outliers.holdout import NARROW, WIDE, Holdout
+from crosstally.outliers.protocol import FAMILY_WISE, TIE, Occupied, Verdict
+from crosstally.outliers.result import UnresolvedLine
+from crosstally.outliers.tails import CellTests, smaller_tail
+from crosstally.run import Run
+from crosstally.table import BoolArray, FloatArray
+
+_GROUPS = (2, 3)  # the numbers of cells in one line that the whole-table test also pools
+_GROUP_SHARE = 0.05  # of its level, for each of those numbers
+
+
+def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
+    tested = table.possible.copy()
+    # Across two lines both cells carry the same test, so only one of them takes it.
+    paired = tuple(axis for axis in (0, 1) if table.shape[axis] == 2)
+    for axis in paired:
+        tested.swapaxes(0, axis)[1] = False
+    search = Holdout(table.counts, table.possible, tested, run)
+    whole = search.whole
+    tails = whole.tails if len(paired) == 2 else _search(search, paired)
+    rest = search.tests
+    diffuse = is_diffuse(whole, rest)
+    reason = ""
+    if diffuse and len(paired) < 2 and _overwhelmed(search, tails, paired):
+        rest, tails = whole, whole.tails
+        reason = "Too few cells are clean to anchor a fit, so each is set against the margins."
+    adjusted, pvalue = _adjust(
+        search, rest, tails, pooled=not paired and bool(table.possible.all())
+    )
+    significant = tested & (adjusted <= alpha)
+    expected, scores = _expected(rest, whole, table.possible, paired), rest.scores
+    for axis in paired:
+        adjusted, scores = _mirror(adjusted, axis, 1), _mirror(scores, axis, -1)
+    if paired:
+        sides = _paired_lines(significant, paired)
+    elif rest is whole:
+        sides = np.zeros(table.shape[0], dtype=bool), np.zeros(table.shape[1], dtype=bool)
+    else:
+        sides = _split_lines(significant | search.held, scores, table.possible)
+        sides = sides[0] & significant.any(axis=1), sides[1] & significant.any(axis=0)
+    return Verdict(
+        mask=significant & ~(sides[0][:, None] | sides[1]),
+        expected=expected,
+        scores=scores,
+        score_name="z",
+        adjusted_pvalues=adjusted,
+        error_rate=FAMILY_WISE,
+        pvalue=pvalue,
+        unresolved=(
+            *_lines(table, "row", sides[0], adjusted),
+            *_lines(table, "column", sides[1], adjusted.T),
+        ),
+        diffuse=diffuse or (not significant.any() and misfit_pvalue(whole) < LEVEL),
+        reason=reason,
+    )
+
+
+def _search(search: Holdout, paired: tuple[int, ...]) -> FloatArray:
+    """Settle on the wide set and then the narrow one, and give each cell's larger tail."""
+    suspects = search.suspects()
+    for axis in paired:
+        suspects = suspects | np.flip(suspects, axis)
+    suspects = suspects & search.tested
+    if np.count_nonzero(suspects) > max(search.size / 2, 100):
+        return search.whole.tails  # there is no clean majority to search for
+    search.hold(suspects)
+    search.settle(min(0.1, WIDE / search.size))
+    wide = search.tests
+    search.settle(NARROW / search.size)
+    return np.maximum(np.maximum(wide.tails, search.tests.tails), search.doubts())
+
+
+def _overwhelmed(search: Holdout, tails: FloatArray, paired: tuple[int, ...]) -> bool:
+    """Whether so many cells are odd that the choice of those to trust is arbitrary."""
+    odd = search.held | search.tested & (tails <= NARROW / search.size)
+    share = float(np.count_nonzero(odd) / search.size)
+    if paired:
+        return share >= 0.5
+    split = _split_lines(odd, search.tests.scores, search.possible)
+    return share > 0.25 or sum(map(np.count_nonzero, split)) > 1
+
+
+def _adjust(
+    search: Holdout, rest: CellTests, tails: FloatArray, pooled: bool
+) -> tuple[FloatArray, float]:
+    """The adjusted p-values, and the whole table's, which is their floor."""
+    whole, tested = search.whole, search.tested
+    found = whole.adjust(np.append(tails[tested], whole.tails[tested].min(initial=1)), tested)
+    pvalue = float(found[-1])
+    if pooled:
+        pvalue = min(1.0, pvalue / (1 - _GROUP_SHARE * len(_GROUPS)))
+        if found.min() < min(found[-1], 0.25):
+            pvalue = min(pvalue, _pooled_pvalue(whole, rest.scores, tails))
+    adjusted = np.ones(tails.shape)
+    adjusted[tested] = np.maximum(found[:-1], pvalue)
+    return adjusted, pvalue
+
+
+def _pooled_pvalue(whole: CellTests, scores: FloatArray, tails: FloatArray) -> float:
+    """Outliers in one line hide each other in the margins, so test the leading ones as one cell.
+
+    Bonferroni's inequality over every such group in the table pays for the choice.
+    """
+    leading = tails <= tails.min() * (1 + TIE)
+    shape, total, pvalue = whole.counts.shape, whole.rows.sum(), 1.0
+    for counts, signed, lead, sums in (
+        (whole.counts, scores, leading, whole.columns),
+        (whole.counts.T, scores.T, leading.T, whole.rows),
+    ):
+        for line, cell in np.argwhere(lead).tolist():
+            along = signed[line] * np.sign(signed[line, cell])
+            ordered = np.sort(along)[::-1]
+            for size in _GROUPS:
+                # A group that would split a tie is passed over.
+                if 2 * size <= len(along) and ordered[size - 1] - ordered[size] > TIE:
+                    group = along > ordered[size]
+                    cells = counts[line] @ group, counts[line].sum(), sums @ group, total
+                    groups = sum(
+                        m * math.comb(n, size) for m, n in (shape, shape[::-1]) if 2 * size <= n
+                    )
+                    tail = smaller_tail(*cells, whole.widest)
+                    pvalue = min(pvalue, 2 * groups * tail / _GROUP_SHARE)
+    return pvalue
+
+
+def _expected(
+    rest: CellTests, whole: CellTests, possible: BoolArray, paired: tuple[int, ...]
+) -> FloatArray:
+    predicted = rest.fit.predicted
+    for axis in paired:
+        # A pair is held out as one, so it keeps its total and takes the others' proportions.
+        predicted = predicted * possible
+        with np.errstate(invalid="ignore"):
+            shares = predicted / predicted.sum(axis=axis, keepdims=True)
+        predicted = shares * rest.counts.sum(axis=axis, keepdims=True)
+    # Where the kept cells predict nothing, the fit to all cells stands in.
+    return np.where(np.isfinite(predicted), predicted, whole.fit.expected) * possible
+
+
+def _mirror(values: FloatArray, axis: int, sign: int) -> FloatArray:
+    first = values.take([0], axis=axis)
+    return np.concatenate([first, sign * first], axis=axis)
+
+
+def _paired_lines(significant: BoolArray, paired: tuple[int, ...]) -> tuple[BoolArray, BoolArray]:
+    """The columns of a table with two rows, or the rows of one with two columns."""
+    rows, columns = (np.zeros(size, dtype=bool) for size in significant.shape)
+    if 0 in paired:
+        columns[:] = significant.any() if 1 in paired else significant[0]
+    else:
+        rows[:] = significant[:, 0]
+    return rows, columns
+
+
+def _split_lines(
+    odd: BoolArray, scores: FloatArray, possible: BoolArray
+) -> tuple[BoolArray, BoolArray]:
+    """The rows and columns of which half or more lies on one side of the fit."""
+    signs = odd & (scores > 0), odd & (scores < 0)
+    rows, columns = (
+        2 * np.maximum(signs[0].sum(axis=axis), signs[1].sum(axis=axis)) >= possible.sum(axis=axis)
+        for axis in (1, 0)
+    )
+    return rows, columns
+
+
+def _lines(
+    table: Occupied, side: Literal["row", "column"], chosen: BoolArray, adjusted: FloatArray
+) -> list[UnresolvedLine]:
+    indices = table.rows if side == "row" else table.columns
+    labels = table.whole.rows if side == "row" else table.whole.columns
+    found = zip(adjusted[chosen].min(axis=1).tolist(), indices[chosen].tolist(), strict=True)
+    return [
+        UnresolvedLine(side=side, index=index, label=labels[index], adjusted_pvalue=pvalue)
+        for pvalue, index in sorted(found)
+    ]
