@@ -68,8 +68,10 @@ def hypergeometric_draws():
     cases += [(random_margins(5, 5, 10**power), 50_000) for power in (6, 9, 12)]
     for margins, size in cases:
         ours = timed_sample(margins, size, distribution="hypergeometric")[1] / size
-        few = size if margins.total <= 10**6 else 100  # SciPy's cost grows with the total
-        peer = best_seconds(functools.partial(scipy_draws, margins, few)) / few
+        peer = "not run"  # SciPy's cost grows with the total, and at 1e12 it hangs
+        if margins.total <= 10**9:
+            few = size if margins.total <= 10**6 else 1000
+            peer = best_seconds(functools.partial(scipy_draws, margins, few)) / few
         row(name(margins), f"{size:,}", duration(ours), duration(peer), ratio(peer, ours))
 
 

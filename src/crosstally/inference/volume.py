@@ -32,9 +32,9 @@ METHODS = ("auto", "exact", "monte-carlo", "heat-bath")
 _LISTED_CELL_SECONDS = 6e-9
 _LISTING_SECONDS = {"auto": 0.15, "exact": 300.0}
 _PARTS = 16
-_DRAW_SECONDS = {"auto": 5e-5, "monte-carlo": 2e-2}  # the most that an exact draw may cost
-_USUAL_DRAWS, _MOST_DRAWS, _FEWEST_DRAWS = 10_000, 100_000, 1_000
-_USUAL_SECONDS, _QUICK_SECONDS = 0.05, 0.4
+_DRAW_SECONDS = {"auto": 1e-4, "monte-carlo": 2e-2}  # the most that an exact draw may cost
+_FEWEST_DRAWS, _MOST_DRAWS = 2_000, 100_000
+_USUAL_SECONDS, _QUICK_SECONDS = 0.07, 0.4
 _CORRELATION = 0.2  # the error allows for what is left, so draws need not be far apart
 
 
@@ -97,7 +97,7 @@ def volume_test(
         method: "exact" lists every table. "monte-carlo" takes exactly uniform draws. "heat-bath"
             runs that chain, and allows for correlation in the error. "auto" takes the first of
             these that is quick; if none is, it raises ``TooExpensiveError`` unless given ``draws``.
-        draws: By default from 1,000 to 100,000, by their cost.
+        draws: By default from 2,000 to 100,000, by their cost.
 
     >>> round(volume_test([[8, 14, 28], [20, 61, 23], [18, 24, 9]]).pvalue, 4)
     0.1248
@@ -123,7 +123,7 @@ def volume_test(
             )
     quick = method == "auto" and draws is None
     try:
-        sampler = _choose_sampler(margins, method, draws or _USUAL_DRAWS, quick, run)
+        sampler = _choose_sampler(margins, method, draws or _FEWEST_DRAWS, quick, run)
         draws = draws or _default_draws(sampler, quick)
     except (TooExpensiveError, NotConvergedError):
         if not quick:
@@ -158,10 +158,10 @@ def _choose_sampler(margins: Margins, method: str, draws: int, quick: bool, run:
 
 def _default_draws(sampler: Sampler, quick: bool) -> int:
     each = sampler.table_seconds + 2e-9 * math.prod(sampler.margins.shape)
-    draws = min(max(_USUAL_SECONDS / each, _USUAL_DRAWS), _MOST_DRAWS, _QUICK_SECONDS / each)
-    if quick and draws < _FEWEST_DRAWS / 2:
+    if quick and each * _FEWEST_DRAWS > _QUICK_SECONDS:
         raise TooExpensiveError
-    return max(int(float(f"{draws:.1g}")), _FEWEST_DRAWS)
+    draws = int(float(f"{(_USUAL_SECONDS if quick else _QUICK_SECONDS) / each:.1g}"))
+    return min(max(draws, _FEWEST_DRAWS), _MOST_DRAWS)
 
 
 def _by_listing(margins: Margins, statistic: Statistic, run: Run, reason: str) -> VolumeTest:
