@@ -31,6 +31,7 @@ METHODS = ("auto", "exact", "monte-carlo", "heat-bath")
 
 _LISTED_CELL_SECONDS = 6e-9
 _LISTING_SECONDS = {"auto": 0.15, "exact": 300.0}
+_QUICK_CELLS = 10_000
 _PARTS = 16
 _DRAW_SECONDS = {"auto": 1e-4, "monte-carlo": 2e-2}  # the most that an exact draw may cost
 _FEWEST_DRAWS, _MOST_DRAWS = 2_000, 100_000
@@ -145,6 +146,8 @@ def _bind(statistic: StatisticLike, table: Table) -> Statistic:
 
 
 def _choose_sampler(margins: Margins, method: str, draws: int, quick: bool, run: Run) -> Sampler:
+    if quick and math.prod(margins.shape) > _QUICK_CELLS:
+        raise TooExpensiveError
     if method in _DRAW_SECONDS:
         if exact := exact_uniform_sampler(margins, _DRAW_SECONDS[method], draws=draws, run=run):
             return exact

@@ -15,7 +15,7 @@ from crosstally.sampling.bounds import PROVED_CHAINS, has_proof, proved_distance
 from crosstally.sampling.cftp import CouplingFromThePast
 from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import HypergeometricCycles
-from crosstally.sampling.feasible import only_table
+from crosstally.sampling.feasible import only_table, some_table
 from crosstally.sampling.quasi_independence import exact_hypergeometric_sampler
 from crosstally.sampling.tuning import check_spacing, trial_seconds, tune
 from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
@@ -49,6 +49,8 @@ def choose(
         raise InputError("give epsilon or steps, not both")
     epsilon = None if epsilon is None else check_fraction("epsilon", epsilon)
     steps = None if steps is None else check_whole("steps", steps, minimum=0)
+    if margins.structural_zeros is not None:
+        some_table(margins)  # refuses impossible margins while the lines still have their numbers
     if method in ("exact", "cftp"):
         if epsilon is not None or steps is not None:
             raise InputError(f"epsilon and steps apply to chains, not to method {method!r}")

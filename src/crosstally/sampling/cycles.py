@@ -1,8 +1,7 @@
 """Chains that move round random cycles of allowed cells, for tables with structural zeros.
 
-Two tables differ by a sum of cycles. A cycle with a chord is the sum of two shorter ones, and the
-one that adds to the chord can go first. So the cycles without chords connect all tables, and the
-walk below can pick each of those. The pick does not look at the table, so every move is reversible.
+Two tables differ by a sum of cycles that can be added one at a time, and the walk below can pick any
+cycle, so all tables are connected. The pick does not look at the table, so each move is reversible.
 """
 
 import math
@@ -12,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from crosstally.jit import inline, kernel
-from crosstally.models.quasi_independence import fit_quasi_independence
+from crosstally.models.quasi_independence import additive_fit, fit_quasi_independence
 from crosstally.sampling.chains import Chain, start_record
 from crosstally.sampling.feasible import movable_cells, random_corner, some_table
 from crosstally.special import log_poisson
@@ -21,7 +20,10 @@ from crosstally.table import BoolArray, FloatArray, IntArray, Margins
 
 _REDRAW, _NUDGE, _METROPOLIS = range(3)
 _LOOKUP_COUNTS = 2**14
-_PROPOSAL_WIDTH = 4.0  # in standard deviations
+_PROPOSAL_WIDTH, _START_SPREAD = 4.0, 2.5  # in standard deviations
+_NO_MEAN, _LARGE_MEAN = 1e-300, 100.0
+# Short cycles move most freely, but one through large cells must sometimes pass a small chord by.
+_CLOSING_CHANCE = 0.85
 
 
 class _Graph(NamedTuple):
@@ -75,16 +77,25 @@ class HypergeometricCycles(UniformCycles):
         super().__init__(margins, "metropolis")
         occupied = margins.occupied()
         fit = fit_quasi_independence(some_table(occupied), occupied.structural_zeros)
-        means = np.maximum(fit.expected.ravel(), 1e-300)
+        means = np.maximum(fit.expected.ravel(), _NO_MEAN)
         counts = np.arange(min(_LOOKUP_COUNTS, margins.total + 1))
         self._weights = _Weights(means, np.log(means), gammaln(counts + 1.0))
         self._move = _METROPOLIS
         self.step_seconds *= 4 if means.mean() > _LOOKUP_COUNTS / 2 else 1.6
 
     def dispersed_start(self, rng: np.random.Generator) -> IntArray:
-        """A corner of a box round the fit. True corners would be sqrt(N) steps away."""
+        """A few standard deviations from the fit. A corner would be sqrt(N) steps away.
+
+        Large cells get normal noise that keeps the margins. Small ones go to a corner of a box.
+        """
         margins, means = self.margins.occupied(), self._weights.means.reshape(self.shape)
-        floor = np.maximum(means - 1 - 8 / min(self.shape) * np.sqrt(means), 0).astype(np.int64)
+        large, deviations = means > _LARGE_MEAN, np.sqrt(means)
+        noise = _START_SPREAD * deviations * large * rng.standard_normal(self.shape)
+        fitted = np.where(means > _NO_MEAN, means, 0.0)
+        noise -= fitted * additive_fit(fitted, noise)
+        centre = means + noise / max(1.0, 2 * (-noise / means).max())
+        room = 1 + 1e-12 * means + 8 / min(self.shape) * deviations * ~large
+        floor = np.maximum(centre - room, 0).astype(np.int64)
         rows, columns = margins.rows - floor.sum(axis=1), margins.columns - floor.sum(axis=0)
         rest = Margins(rows, columns, structural_zeros=margins.structural_zeros)
         return floor + random_corner(rest, rng)
@@ -94,7 +105,7 @@ class HypergeometricCycles(UniformCycles):
 def _pick_cycle(
     graph: _Graph, streams: Streams, visited_at: IntArray, trail: IntArray, cycle: IntArray
 ) -> int:
-    """Walk from a random cell until the walk can close or meets itself. Returns the length."""
+    """Walk from a random cell until the walk closes or meets itself. Returns the length."""
     height, width = graph.movable.shape
     start = next_below(streams, 0, len(graph.cells))
     trail[0], trail[1] = graph.cells[start, 0], graph.cells[start, 1]
@@ -109,7 +120,8 @@ def _pick_cycle(
             break
         trail[stop], visited_at[line] = line, stop
         stop += 1
-        if line >= height and graph.movable[trail[0], line - height]:
+        can_close = line >= height and graph.movable[trail[0], line - height]
+        if can_close and next_uniform(streams, 0) < _CLOSING_CHANCE:
             break
     trail[stop] = trail[first]
     for k in range(first, stop):

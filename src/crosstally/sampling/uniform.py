@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 from crosstally.errors import InputError
-from crosstally.lattice.partitions import weights_fit
 from crosstally.run import Run
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
 from crosstally.sampling.base import Hypergeometric, OnlyTable, Sampler
@@ -46,7 +45,7 @@ def exact_uniform_sampler(
     limit = max(max_seconds, _TWO_ROW_SECONDS) if has_proof(margins) else max_seconds
     plan = BackwardPlan(margins)
     backward_seconds = plan.table_seconds + plan.setup_seconds / draws
-    if backward_seconds > limit or not weights_fit(plan.side):
+    if backward_seconds > limit or not plan.fits_floats():
         return rejection_sampler(margins, limit, run)
     return rejection_sampler(margins, backward_seconds, run) or BackwardWalk(plan, run)
 
