@@ -1,7 +1,7 @@
 """Chains that move round random cycles of allowed cells, for tables with structural zeros.
 
-Two tables differ by a sum of cycles that can be added one at a time, and the walk below can pick any
-cycle, so all tables are connected. The pick does not look at the table, so each move is reversible.
+Two tables differ by a sum of cycles that can be added one at a time, and the walk below can pick
+any cycle, so all tables are connected. The pick ignores the table, so each move is reversible.
 """
 
 import math

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from crosstally.errors import InputError
+from crosstally.lattice.partitions import weights_fit
 from crosstally.run import Run
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
 from crosstally.sampling.base import Hypergeometric, OnlyTable, Sampler
@@ -42,11 +43,12 @@ def exact_uniform_sampler(
         return OnlyTable(margins, table)
     if margins.structural_zeros is None and min(margins.rows.max(), margins.columns.max()) == 1:
         return Hypergeometric(margins)  # with no cell above 1, the two laws are the same
-    limit = max(max_seconds, _TWO_ROW_SECONDS) if has_proof(margins) else max_seconds
+    if has_proof(margins):
+        return rejection_sampler(margins, _TWO_ROW_SECONDS, run)
     plan = BackwardPlan(margins)
     backward_seconds = plan.table_seconds + plan.setup_seconds / draws
-    if backward_seconds > limit or not plan.fits_floats():
-        return rejection_sampler(margins, limit, run)
+    if backward_seconds > max_seconds or not weights_fit(plan.side):
+        return rejection_sampler(margins, max_seconds, run)
     return rejection_sampler(margins, backward_seconds, run) or BackwardWalk(plan, run)
 
 
