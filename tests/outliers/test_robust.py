@@ -103,7 +103,7 @@ def test_tails_agree_with_scipy(widest, error):
             count = np.clip(np.round(law.mean() + distance * law.std()), 0, row)
             exact = min(law.cdf(count), law.sf(count - 1))
             tail = smaller_tail(count, float(row), float(column), float(total), widest)
-            assert tail == pytest.approx(exact, rel=error * abs(distance), abs=0)
+            assert tail == pytest.approx(exact, rel=error, abs=0)
 
 
 def test_the_adjustment_sums_the_attainable_tails():

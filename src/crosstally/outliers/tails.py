@@ -120,7 +120,8 @@ def smaller_tail(count: float, row: float, column: float, total: float, widest: 
     a, b, c, d = count, row - count, column - count, total - row - column + count
     if a * d < b * c:
         a, b, c, d = b, a, d, c
-    if _variance(row, column, total) > widest:
+    # A far tail takes few terms however wide the law.
+    if _variance(row, column, total) > widest and a * d < 2 * b * c:
         return _saddlepoint_tail(a, b, c, d)
     return min(0.5, _summed_tail(a, b, c, d))
 
