@@ -9,9 +9,8 @@ from crosstally.outliers.tails import CellTests
 from crosstally.run import Run
 from crosstally.table import BoolArray, FloatArray
 
-# Levels for a cell's tail, as multiples of 1 / cells. They were tuned on simulated tables.
-WIDE = 1.6
-NARROW = 0.125
+# The constants here were tuned on simulated tables.
+_SUSPECT = 4.5  # the squared Pearson residual, against a median polish, that starts a cell as held
 _SHORT_LINES = range(7, 10)  # long enough to hide three outliers, too short to outvote them
 _MOST_DOUBTED = 400  # cells in a table whose short lines get a second look
 _DOUBT_COST, _CELL_COST = 3.0, 4.0  # in G2: of such a rival account, and of each cell it adds
@@ -27,16 +26,19 @@ class Holdout:
     ) -> None:
         self.counts, self.possible, self.tested, self.run = counts, possible, tested, run
         self.size = max(1, int(np.count_nonzero(tested)))
+        # The largest tail of a cell in each set. A weak outlier does less harm in a larger table.
+        self.wide_level = min(0.1, max(0.5, 10 / self.size**0.5) / self.size)
+        self.narrow_level = 0.125 / self.size
         self.whole = self.tests = CellTests(counts, possible)
         self.held: BoolArray = np.zeros_like(possible)
 
     def suspects(self) -> BoolArray:
-        """The cells that are over two Pearson residuals from a median polish of the logs."""
+        """The cells that are far from a median polish of the logs."""
         shifted = self.counts + 0.5
         logs = np.log(shifted)
         fitted = median_polish(logs, self.possible, sweeps=2)
         expected = np.exp(np.minimum(fitted, 100))
-        return self.possible & ((shifted - expected) ** 2 > 4 * expected)
+        return self.possible & ((shifted - expected) ** 2 > _SUSPECT * expected)
 
     def hold(self, held: BoolArray) -> None:
         self.run.check()
@@ -49,7 +51,7 @@ class Holdout:
         self._release(level)
         for _ in range(_ROUNDS):
             before = self.held
-            striking = self.tested & ~before & (self.tests.tails <= NARROW / self.size)
+            striking = self.tested & ~before & (self.tests.tails <= self.narrow_level)
             if not striking.any():
                 return
             self.hold(before | _leaders(self.tests.scores**2 * striking, 0.5))

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from crosstally.outliers.diffuse import LEVEL, is_diffuse, misfit_pvalue
-from crosstally.outliers.holdout import NARROW, WIDE, Holdout
+from crosstally.outliers.holdout import Holdout
 from crosstally.outliers.protocol import FAMILY_WISE, TIE, Occupied, Verdict
 from crosstally.outliers.result import UnresolvedLine
 from crosstally.outliers.tails import CellTests, smaller_tail
@@ -77,15 +77,15 @@ def _search(search: Holdout, paired: tuple[int, ...]) -> FloatArray:
     if np.count_nonzero(suspects) > max(search.size / 2, 100):
         return search.whole.tails  # there is no clean majority to search for
     search.hold(suspects)
-    search.settle(min(0.1, WIDE / search.size))
+    search.settle(search.wide_level)
     wide = search.tests
-    search.settle(NARROW / search.size)
+    search.settle(search.narrow_level)
     return np.maximum(np.maximum(wide.tails, search.tests.tails), search.doubts())
 
 
 def _overwhelmed(search: Holdout, tails: FloatArray, paired: tuple[int, ...]) -> bool:
     """Whether so many cells are odd that the choice of those to trust is arbitrary."""
-    odd = search.held | search.tested & (tails <= NARROW / search.size)
+    odd = search.held | search.tested & (tails <= search.narrow_level)
     share = float(np.count_nonzero(odd) / search.size)
     if paired:
         return share >= 0.5
