@@ -1,0 +1,97 @@
+"""crosstally plot"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import crosstally as ct
+from crosstally.cli.printing import protect_input, say
+from crosstally.cli.reading import File, ReadFlags
+from crosstally.cli.running import RunFlags
+
+Kind = Literal[
+    "association", "mosaic", "sieve", "heatmap", "boxplot", "comparison", "null", "trace", "mixing"
+]
+
+_READ, _RUN = ReadFlags(), RunFlags()
+_FORMATS = ".png", ".svg", ".pdf"
+# The flags that each kind takes, if not those of the shading.
+_FLAGS = {
+    "comparison": (),
+    "null": ("statistic", "draws"),
+    "trace": ("method", "steps"),
+    "mixing": ("method", "steps"),
+}
+_TRACE_STEPS, _TRACE_CELLS = 2000, 20_000_000
+
+
+def plot_command(
+    kind: Annotated[Kind, Parameter(help="Which plot.")],
+    file: File,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"], help="A .png, .svg or .pdf file.")],
+    method: Annotated[
+        str | None,
+        Parameter(help="The method for outlying cells; for trace and mixing, the chain."),
+    ] = None,
+    alpha: Annotated[float | None, Parameter(help="The level at which cells are flagged.")] = None,
+    statistic: Annotated[str | None, Parameter(help="null: pearson, g, fisher or trend.")] = None,
+    draws: Annotated[int | None, Parameter(help="null: how many tables to simulate.")] = None,
+    steps: Annotated[int | None, Parameter(help="trace and mixing: how many steps.")] = None,
+    dpi: Annotated[int | None, Parameter(help="Pixels per inch, if not 300.")] = None,
+    reading: ReadFlags = _READ,
+    running: RunFlags = _RUN,
+) -> None:
+    """Draw a table, its outlying cells or a simulation into a file. No display is needed."""
+    if output.suffix.lower() not in _FORMATS:
+        raise ct.InputError(f"--output must end in .png, .svg or .pdf; got {output}")
+    if dpi is not None and (output.suffix.lower() == ".svg" or not 30 <= dpi <= 1200):
+        raise ct.InputError(f"--dpi is for .png and .pdf files, from 30 to 1200; got {dpi}")
+    flags = {
+        "method": method,
+        "alpha": alpha,
+        "statistic": statistic,
+        "draws": draws,
+        "steps": steps,
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in sorted(given.keys() - _FLAGS.get(kind, ("method", "alpha"))):
+        raise ct.InputError(f"--{name} does not apply to the {kind} plot")
+    protect_input(file, output)
+    table = reading.read(file)
+    with running.options() as options:
+        result = _result(kind, table, given, options)
+
+    from crosstally.plot.saving import save_plot
+
+    draw = getattr(ct.plot, "null_distribution" if kind == "null" else kind)
+    if missing := save_plot(draw, result, output, dpi or 300):
+        say(f"note: no installed font has {missing}; an .svg file leaves the text to its viewer")
+    if running.seed is None and result.seed is not None:
+        say(f"note: --seed {result.seed} draws this plot again")
+
+
+def _result(kind: Kind, table: "ct.Table", given: dict[str, Any], options: dict[str, Any]) -> Any:
+    if kind == "comparison":
+        return ct.compare_outliers(table, **options)
+    if kind == "null":
+        return ct.independence_test(table, method="monte-carlo", **given, **options)
+    if kind == "trace":
+        steps = given.pop("steps", _TRACE_STEPS)
+        # Every table that is kept takes memory, and a picture cannot show them all.
+        every = max(1, steps // min(10 * _TRACE_STEPS, max(_TRACE_CELLS // table.counts.size, 1)))
+        return ct.run_chain(table, steps - steps % every, every=every, **given, **options)
+    if kind == "mixing":
+        limits = {name: options[name] for name in ("time_limit", "progress")}
+        curve = ct.mixing(table, **given, **limits)
+        if "steps" in given or curve.proved_steps is None:
+            return curve
+        return ct.mixing(table, steps=curve.proved_steps, **given, **limits)
+
+    from crosstally.plot.shading import default_verdict
+
+    if "method" in given:
+        return ct.find_outliers(table, **given, **options)
+    return default_verdict(table, reversal_first=kind == "boxplot", **given, **options)
