@@ -1,5 +1,6 @@
 """The main job: the standard set of answers for one table."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, TypeVar
@@ -52,6 +53,12 @@ class Analysis(Result):
         if reversal is None or reversal.evidence is None:
             return False
         return self.significant and reversal.evidence.significant and bool(reversal.cells)
+
+    def write_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one page with the plots, which needs no network."""
+        from crosstally.report.page import write_report
+
+        write_report(self, path)
 
     def __str__(self) -> str:
         sections = (

@@ -50,6 +50,11 @@ class Result(Record):
     def __repr__(self) -> str:
         return str(self)
 
+    def _repr_html_(self) -> str:
+        from crosstally.report.views import result_view
+
+        return result_view(self)
+
 
 def plain(value: Any) -> Any:
     """A value as lists, dicts, strings, finite numbers and None."""

@@ -208,6 +208,11 @@ class Table(_Immutable):
     def __repr__(self) -> str:
         return format_table(self)
 
+    def _repr_html_(self) -> str:
+        from crosstally.report.views import table_view
+
+        return table_view(self)
+
 
 def as_table(table: TableLike) -> Table:
     if isinstance(table, Margins):

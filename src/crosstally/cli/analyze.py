@@ -1,5 +1,6 @@
 """crosstally analyze"""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -21,13 +22,18 @@ def analyze_command(
     method: Annotated[
         str, Parameter(help="For the test: auto, asymptotic, exact, monte-carlo or tail.")
     ] = "auto",
+    html: Annotated[Path | None, Parameter(help="Also write a report with plots here.")] = None,
     reading: ReadFlags = _READ,
     running: RunFlags = _RUN,
     output: OutputFlags = _OUTPUT,
 ) -> None:
     """Test for association, find the cells behind it, and count the tables with these margins."""
-    protect_input(file, output.output)
+    protect_input(file, output.output, html)
+    if html and output.output and html.resolve() == output.output.resolve():
+        raise ct.InputError("--html and --output must be different files")
     table = reading.read(file)
     with running.options() as options:
         analysis = ct.analyze(table, alpha=alpha, statistic=statistic, method=method, **options)
+    if html is not None:
+        analysis.write_html(html)
     output.emit(analysis)
