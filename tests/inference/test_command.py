@@ -43,6 +43,12 @@ def test_flags_reach_the_library(cli, examples):
     assert json.loads(output) == wanted.to_dict()
 
 
+def test_the_volume_test(cli, examples):
+    flags = "--volume --draws 2000 --seed 1 --json"
+    found = json.loads(cli("test", examples / "hair_eye.csv", *flags.split())[1])
+    assert found == ct.volume_test(HAIR_EYE, draws=2000, rng=1).to_dict()
+
+
 def test_one_table_for_each_level(cli, trial):
     flags = "--rows arm --columns outcome --count n --by site --statistic fisher --json"
     found = json.loads(cli("test", trial, *flags.split())[1])

@@ -14,7 +14,7 @@ def test_cramers_v_of_hair_and_eye_colour():
     assert sizes.cramers_v == pytest.approx(contingency.association(HAIR_EYE))
     excess = 138.28984162600824 / 592 - 9 / 591
     assert sizes.cramers_v_corrected == pytest.approx(math.sqrt(excess / (3 - 9 / 591)))
-    assert sizes.interval == pytest.approx((0.224, 0.318), abs=1e-3)
+    assert sizes.interval == pytest.approx((0.224, 0.319), abs=1e-3)
     assert sizes.odds_ratio is None
 
 
@@ -24,13 +24,14 @@ def test_cramers_v_of_hair_and_eye_colour():
         ([[3, 2, 2], [2, 3, 2]], 300),
         ([[10, 10], [10, 970]], 5000),  # the plain noncentral interval covers half the time here
         ([[10, 10], [10, 970]], 10**6),
+        (1 + 60 * np.eye(20, dtype=int), 100),  # and a quarter of the time here
     ],
 )
 def test_the_interval_for_v_covers(population, cases):
     truth = contingency.association(population)
     shares = np.ravel(population) / np.sum(population)
     tables = np.random.default_rng(1).multinomial(cases, shares, size=200)
-    intervals = [ct.effect_sizes(table.reshape(2, -1)).interval for table in tables]
+    intervals = [ct.effect_sizes(table.reshape(len(population), -1)).interval for table in tables]
     assert 0.9 <= np.mean([low <= truth <= high for low, high in intervals]) < 1
 
 
@@ -52,6 +53,10 @@ def test_the_odds_ratio_agrees_with_scipy(table, confidence):
     assert ours.interval == pytest.approx(
         tuple(theirs.confidence_interval(confidence)), rel=1e-6, abs=1e-12
     )
+
+
+def test_a_small_table_that_fits_perfectly_does_not_prove_independence():
+    assert ct.effect_sizes([[5, 5], [5, 5]]).interval[1] > 0.4
 
 
 def test_the_normal_limit_takes_over_smoothly():

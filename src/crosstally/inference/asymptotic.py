@@ -50,7 +50,7 @@ def chi_square_statistic(
         return np.asarray(terms.sum(axis=_CELLS))
     if options.correction:
         gaps = np.maximum(np.abs(gaps) - 0.5, 0)
-    return np.asarray(safe_divide(gaps * gaps, expected).sum(axis=_CELLS))
+    return np.asarray(np.einsum("...ij,...ij->...", safe_divide(gaps, expected), gaps))
 
 
 def asymptotic_log_pvalue(

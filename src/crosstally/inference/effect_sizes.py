@@ -94,7 +94,11 @@ def _cramers_v(counts: NDArray[Any], confidence: float) -> dict[str, Any]:
     shrunk = 1 - lines / others
     corrected = as_v((pearson - df * total / others) / shrunk) if shrunk > 0 else 0.0
     tail = (1 - confidence) / 2
-    low, middle, high = (as_v(_noncentrality(pearson, df, q)) for q in (1 - tail, 0.5, tail))
+    low, middle = (as_v(_noncentrality(pearson, df, share)) for share in (1 - tail, 0.5))
+    # Under a strong association chance adds less than df to X2, which leaves more for V. And an X2
+    # that is small by luck would give an upper limit of 0, so it counts as its lower quartile.
+    added = min(df, max(1.0, _chance_excess(counts)))
+    high = as_v(_noncentrality(max(pearson, float(special.chdtri(df, 0.75))), added, tail))
     # The noncentral law has variance 2 df + 4 X2, which holds only near independence. Where the
     # delta method finds more, as when rare categories go together, the interval widens to match.
     stretch = math.sqrt(max(1.0, (2 * df + _delta_variance(counts)) / (2 * df + 4 * pearson)))
@@ -106,7 +110,7 @@ def _cramers_v(counts: NDArray[Any], confidence: float) -> dict[str, Any]:
     }
 
 
-def _noncentrality(pearson: float, df: int, share: float) -> float:
+def _noncentrality(pearson: float, df: float, share: float) -> float:
     """The noncentrality under which this share of the law lies below the observed X2."""
     if pearson > _NORMAL_FROM:
         z = float(special.ndtri(share))
@@ -114,6 +118,15 @@ def _noncentrality(pearson: float, df: int, share: float) -> float:
     if special.chdtr(df, pearson) <= share:
         return 0.0
     return float(special.chndtrinc(pearson, df, share))
+
+
+def _chance_excess(counts: NDArray[Any]) -> float:
+    """The second-order bias of X2, whose mean under independence is the degrees of freedom."""
+    rows, columns = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
+    elsewhere = (
+        (rows - counts) / np.maximum(rows - 1, 1) * (columns - counts) / np.maximum(columns - 1, 1)
+    )
+    return float((counts / expected_counts(counts) * elsewhere).sum())
 
 
 def _delta_variance(counts: NDArray[Any]) -> float:

@@ -6,6 +6,7 @@ Where those tables are few, this ends before the general engine has planned its 
 import functools
 import math
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,25 @@ _TREND_TOLERANCE = 1e-10  # on the scale of z
 # A table may be this improbable, and those that matter beside it still do not underflow.
 _LOG_RAREST, _NEGLIGIBLE = -600.0, 1e-290
 _EPSILON = sys.float_info.epsilon
+
+
+class _Terms(NamedTuple):
+    kind: int
+    folded: bool  # whether either sign of the sum is extreme
+    factorials: FloatArray  # their logarithms
+    listed: FloatArray
+
+
+class _Walk(NamedTuple):
+    """The state of a depth-first walk over the cells in ``order``."""
+
+    order: IntArray
+    rows: IntArray  # what is left of each margin
+    columns: IntArray
+    counts: IntArray  # at each depth, with the largest that is possible there
+    tops: IntArray
+    sums: FloatArray  # the terms, and ln P, of the cells before each depth
+    logs: FloatArray
 
 
 def listing_sizes(tables: IntArray) -> FloatArray:
@@ -76,115 +96,108 @@ def _test_part(
     # The last 2x2 block has a loop of its own. Each other cell follows those above and left of it.
     order = [(i, j) for i in range(height - 2) for j in range(width)]
     order += [(i, j) for j in range(width - 2) for i in (height - 2, height - 1)]
+    terms = _Terms(kind, kind == TREND and not options.one_sided, factorials, listed)
+    cells = np.array(order, dtype=np.int64).reshape(-1, 2)
+    walk = _Walk(cells, *np.empty((4, height * width), np.int64), *np.empty((2, height * width)))
     found = np.zeros((len(tables), 2))
-    _test_tables(
-        np.array(tables, order="C"),
-        kind,
-        kind == TREND and not options.one_sided,
-        np.ascontiguousarray(weights),
-        factorials,
-        listed,
-        np.array(order, dtype=np.int64).reshape(-1, 2),
-        np.empty((4, height * width), dtype=np.int64),
-        np.empty((2, height * width)),
-        found,
-    )
+    _test_tables(np.array(tables, order="C"), np.ascontiguousarray(weights), terms, walk, found)
     if kind != FISHER:
         found[:, 0] = chi_square_statistic(tables, expected, scores, options)
     return found
 
 
 @inline
-def _term(kind: int, count: int, weight: float, listed: FloatArray) -> float:
+def _term(terms: _Terms, count: int, weight: float) -> float:
     """A cell's part of the statistic, up to what adds up to a constant."""
-    if kind == PEARSON:
+    if terms.kind == PEARSON:
         return weight * count * count
-    return weight * count if kind == TREND else float(listed[np.uint64(count)])
+    return weight * count if terms.kind == TREND else float(terms.listed[np.uint64(count)])
 
 
 @kernel
 def _test_tables(
-    tables: IntArray,
-    kind: int,
-    folded: bool,
-    weights: FloatArray,
-    factorials: FloatArray,
-    listed: FloatArray,
-    order: IntArray,
-    whole_scratch: IntArray,
-    scratch: FloatArray,
-    found: FloatArray,
+    tables: IntArray, weights: FloatArray, terms: _Terms, walk: _Walk, found: FloatArray
 ) -> None:
     """Fills ``found`` with -ln P(table) and ln p."""
-    height, width = tables.shape[1], tables.shape[2]
-    rows, columns, counts, tops = (
-        whole_scratch[0],
-        whole_scratch[1],
-        whole_scratch[2],
-        whole_scratch[3],
-    )
-    sums, logs = scratch[0], scratch[1]  # of the cells before each depth
     for k in range(len(tables)):
-        observed = log_cells = 0.0
-        for line in range(max(height, width)):
-            rows[line] = columns[line] = 0
-        for i in range(height):
-            for j in range(width):
-                count = tables[k, i, j]
-                rows[i] += count
-                columns[j] += count
-                observed += _term(kind, count, weights[k, i, j], listed)
-                log_cells += factorials[count]
-        total, log_lines = 0, 0.0
-        for line in range(max(height, width)):
-            total += rows[line]
-            log_lines += factorials[rows[line]] + factorials[columns[line]]
-        sums[0], logs[0] = 0.0, log_lines - factorials[total]
-        tolerance = (
-            _TREND_TOLERANCE if kind == TREND else _EPSILON * (16 + height * width) * observed
-        )
-        threshold = (abs(observed) if folded else observed) - tolerance
-        found[k, 0] = max(log_cells - logs[0], 0.0)
+        threshold, found[k, 0] = _start(tables[k], weights[k], terms, walk)
         tail = rest = 0.0
         depth, entering = 0, True
         while depth >= 0:
-            if depth == len(order):
-                i, j = height - 2, width - 2
-                chance = 0.0
-                for a in range(max(0, rows[i] - columns[j + 1]), min(rows[i], columns[j]) + 1):
-                    b, c = rows[i] - a, columns[j] - a
-                    d = columns[j + 1] - b
-                    if chance > _NEGLIGIBLE:
-                        chance *= (b + 1) * (c + 1) / (a * d)
-                    else:
-                        block = factorials[a] + factorials[b] + factorials[c] + factorials[d]
-                        chance = math.exp(logs[depth] - block)
-                    value = sums[depth] + _term(kind, a, weights[k, i, j], listed)
-                    value += _term(kind, b, weights[k, i, j + 1], listed)
-                    value += _term(kind, c, weights[k, i + 1, j], listed)
-                    value += _term(kind, d, weights[k, i + 1, j + 1], listed)
-                    extreme = (abs(value) if folded else value) >= threshold
-                    tail += chance * extreme
-                    rest += chance * (not extreme)
-                depth, entering = depth - 1, False
-                continue
-            i, j = order[depth, 0], order[depth, 1]
-            if entering:
-                counts[depth], tops[depth] = 0, min(rows[i], columns[j])
-                step = max(
-                    0, _excess(rows[i], columns, j, width), _excess(columns[j], rows, i, height)
-                )
+            if depth == len(walk.order):
+                extreme, other = _last_block(weights[k], terms, walk, threshold)
+                tail, rest, entering = tail + extreme, rest + other, False
             else:
-                step = 1 if counts[depth] < tops[depth] else -counts[depth]
-            entering = entering or step > 0
-            counts[depth] += step
-            rows[i] -= step
-            columns[j] -= step
-            if entering:
-                sums[depth + 1] = sums[depth] + _term(kind, counts[depth], weights[k, i, j], listed)
-                logs[depth + 1] = logs[depth] - factorials[counts[depth]]
+                entering = _advance(weights[k], terms, walk, depth, entering)
             depth += 1 if entering else -1
         found[k, 1] = math.log(tail / (tail + rest))
+
+
+@inline
+def _start(table: IntArray, weights: FloatArray, terms: _Terms, walk: _Walk) -> tuple[float, float]:
+    """Set up the walk. Returns the least sum of terms that is extreme, and -ln P(table)."""
+    rows, columns, factorials = walk.rows, walk.columns, terms.factorials
+    height, width = table.shape
+    total, observed, log_cells, log_lines = 0, 0.0, 0.0, 0.0
+    for line in range(max(height, width)):
+        rows[line] = columns[line] = 0
+    for i in range(height):
+        for j in range(width):
+            rows[i] += table[i, j]
+            columns[j] += table[i, j]
+            observed += _term(terms, table[i, j], weights[i, j])
+            log_cells += factorials[table[i, j]]
+    for line in range(max(height, width)):
+        total += rows[line]
+        log_lines += factorials[rows[line]] + factorials[columns[line]]
+    walk.sums[0], walk.logs[0] = 0.0, log_lines - factorials[total]
+    tolerance = _TREND_TOLERANCE if terms.kind == TREND else _EPSILON * (16 + table.size) * observed
+    threshold = (abs(observed) if terms.folded else observed) - tolerance
+    return threshold, max(log_cells - walk.logs[0], 0.0)
+
+
+@inline
+def _advance(weights: FloatArray, terms: _Terms, walk: _Walk, depth: int, entering: bool) -> bool:
+    """Give a cell its least count, or its next. After its last, empty it and return False."""
+    rows, columns, counts = walk.rows, walk.columns, walk.counts
+    i, j = walk.order[depth, 0], walk.order[depth, 1]
+    if entering:
+        height, width = weights.shape
+        counts[depth], walk.tops[depth] = 0, min(rows[i], columns[j])
+        step = max(0, _excess(rows[i], columns, j, width), _excess(columns[j], rows, i, height))
+    else:
+        step = 1 if counts[depth] < walk.tops[depth] else -counts[depth]
+    counts[depth] += step
+    rows[i] -= step
+    columns[j] -= step
+    walk.sums[depth + 1] = walk.sums[depth] + _term(terms, counts[depth], weights[i, j])
+    walk.logs[depth + 1] = walk.logs[depth] - terms.factorials[counts[depth]]
+    return bool(entering or step > 0)
+
+
+@inline
+def _last_block(
+    weights: FloatArray, terms: _Terms, walk: _Walk, threshold: float
+) -> tuple[float, float]:
+    """The probability of the ways to finish the table that are extreme, and of the others."""
+    depth, i, j = len(walk.order), weights.shape[0] - 2, weights.shape[1] - 2
+    row, left, right = walk.rows[i], walk.columns[j], walk.columns[j + 1]
+    factorials = terms.factorials
+    tail = rest = chance = 0.0
+    for a in range(max(0, row - right), min(row, left) + 1):
+        b, c, d = row - a, left - a, right - row + a
+        if chance > _NEGLIGIBLE:
+            chance *= (b + 1) * (c + 1) / (a * d)
+        else:
+            block = factorials[a] + factorials[b] + factorials[c] + factorials[d]
+            chance = math.exp(walk.logs[depth] - block)
+        value = walk.sums[depth] + _term(terms, a, weights[i, j])
+        value += _term(terms, b, weights[i, j + 1]) + _term(terms, c, weights[i + 1, j])
+        value += _term(terms, d, weights[i + 1, j + 1])
+        extreme = (abs(value) if terms.folded else value) >= threshold
+        tail += chance * extreme
+        rest += chance * (not extreme)
+    return tail, rest
 
 
 @inline

@@ -1,5 +1,6 @@
 """Monte Carlo p-values, in flat memory."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -70,12 +71,14 @@ def _sampler(question: Question, run: Run, quick: bool) -> Sampler:
 
     if not quick:
         return hypergeometric_sampler(question.margins, run)
-    try:
-        return hypergeometric_sampler(
+    most_seconds = _QUICK_SECONDS / _FEWEST_DRAWS
+    with contextlib.suppress(TooExpensiveError, NotConvergedError):
+        sampler = hypergeometric_sampler(
             question.margins, run, max_seconds=2e-5, tuning_seconds=_QUICK_SECONDS
         )
-    except (TooExpensiveError, NotConvergedError):
-        return ExchangeableRuns(question, _QUICK_SECONDS / _FEWEST_DRAWS, next(run.seeds()))
+        if sampler.table_seconds <= most_seconds:
+            return sampler
+    return ExchangeableRuns(question, most_seconds, next(run.seeds()))
 
 
 def _count_hits(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from crosstally.errors import InputError, check_choice, check_whole
@@ -31,7 +32,7 @@ class Options:
         check_choice("alternative", self.alternative, ALTERNATIVES)
         if self.draws is not None:
             object.__setattr__(self, "draws", check_whole("draws", self.draws))
-        if self.correction not in (True, False):
+        if not isinstance(self.correction, bool | np.bool_):
             raise InputError(f"correction must be True or False; got {self.correction!r}")
         if conflict := self._conflict():
             raise InputError(conflict)

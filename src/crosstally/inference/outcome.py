@@ -1,11 +1,10 @@
 """The result of one test of independence."""
 
 import math
-import textwrap
 
 from crosstally.inference.histogram import Histogram
 from crosstally.results import Result, result
-from crosstally.text import format_pvalue, printable
+from crosstally.text import format_pvalue, printable, section
 
 CONFIDENCE = 0.95
 
@@ -62,10 +61,7 @@ class IndependenceTest(Result):
             level = "Proved" if self.method == "bound" else f"{CONFIDENCE:.0%}"
             lines.append(f"{error}{level} interval for p: {low} to {high}")
         lines += filter(None, (self.reason, *(f"Note: {note}" for note in self.notes)))
-        body = (
-            textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="  ") for line in lines
-        )
-        return "\n".join((f"{title} of {self.model}", *body))
+        return section(f"{title} of {self.model}", *lines)
 
     def _kind(self) -> str:
         if self.method == "monte-carlo":

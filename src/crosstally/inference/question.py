@@ -44,8 +44,9 @@ class Question:
 
             fit = fit_quasi_independence(counts, zeros)
             self.expected, self.df = fit.expected, fit.df
-        fitted = self.expected[self.expected > 0]
-        self.min_expected = float(fitted.min()) if len(fitted) else 0.0
+        self.min_expected = float(self.expected.min())
+        if self.min_expected == 0 and self.expected.any():
+            self.min_expected = float(self.expected[self.expected > 0].min())
         self._check()
 
     @property
@@ -129,9 +130,9 @@ def ends_in_totals(counts: NDArray[Any]) -> Any:
     """Whether the last row and column are the sums of the others, for one table or a stack."""
     if min(counts.shape[-2:]) < 3:
         return np.False_
-    corner = counts[..., -1, -1]
-    suspect = (corner > 0) & (4 * corner == counts.sum(axis=(-2, -1)))
+    last_row = counts[..., -1, :]
+    suspect = (last_row[..., -1] > 0) & (2 * last_row[..., -1] == last_row.sum(axis=-1))
     if suspect.any():
-        suspect &= (2 * counts[..., -1, :] == counts.sum(axis=-2)).all(axis=-1)
+        suspect &= (2 * last_row == counts.sum(axis=-2)).all(axis=-1)
         suspect &= (2 * counts[..., -1] == counts.sum(axis=-1)).all(axis=-1)
     return suspect

@@ -22,7 +22,7 @@ from crosstally.table import FloatArray, Margins
 _PILOT = 128
 _REPEATS, _SMALLEST_POPULATION = 16, 32
 _POPULATION_CELLS = 2**21
-_EFFECTIVE_SHARE = 0.75  # of the population, after a stage's weighting
+_EFFECTIVE_SHARE = 0.8  # of the population, after a stage's weighting
 _FINAL_SHARE = 0.3  # of the population in the tail, at which the tilting stops
 _MOST_STAGES, _MOST_SWEEPS = 1000, 16
 _WIDEST_SPREAD = 2.0  # of the repeats' logarithms; past it their mean means little
@@ -37,7 +37,7 @@ class Effort:
     limit: float  # on the seconds of the smallest run
 
 
-QUICK, THOROUGH = Effort(0.1, 0.15, 0.4), Effort(0.025, 2.5, 30.0)
+QUICK, THOROUGH = Effort(0.1, 0.15, 0.4), Effort(0.018, 2.5, 30.0)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def tail_test(question: Question, run: Run, effort: Effort, draws: int | None) -
     repeats = run.simulate(
         _log_estimate, margins, statistic, plan, draws=draws, batch=size, label="Tail"
     )
-    log_pvalue, error, reach = _combine(np.fromiter(repeats, np.float64))
+    log_pvalue, error, reach = _combine(np.fromiter(repeats, np.float64), draws)
     # The table is in its own tail, so a run that ends below its probability has missed a part.
     if log_pvalue + 2 * reach + 1e-9 < -bind_statistic("fisher", question.counts).observed:
         raise _not_converged()
@@ -144,7 +144,7 @@ def _log_estimate(
     return log_mass + math.log(share) if share else -math.inf
 
 
-def _combine(logs: FloatArray) -> tuple[float, float, float]:
+def _combine(logs: FloatArray, draws: int) -> tuple[float, float, float]:
     """ln of the repeats' mean, its standard error, and half the width of its interval."""
     repeats = len(logs)
     if not np.isfinite(logs).all() or (spread := float(logs.std(ddof=1))) > _WIDEST_SPREAD:
@@ -153,7 +153,8 @@ def _combine(logs: FloatArray) -> tuple[float, float, float]:
     # Skewed repeats usually understate their variance. Cox's error for the mean of a lognormal
     # law allows for the large ones that did not turn up.
     plain = float(np.exp(logs - log_mean).std(ddof=1)) / math.sqrt(repeats)
-    error = max(plain, math.sqrt(spread**2 / repeats + spread**4 / (2 * (repeats - 1))))
+    cox = math.sqrt(spread**2 / repeats + spread**4 / (2 * (repeats - 1)))
+    error = max(plain, cox, 1 / draws)
     return log_mean, error, error * float(special.stdtrit(repeats - 1, (1 + CONFIDENCE) / 2))
 
 

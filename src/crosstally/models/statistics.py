@@ -254,19 +254,26 @@ def _sum_terms(
         sums[table] = total + offset
 
 
-@kernel
+@inline
+def _as_float(count: int) -> float:
+    """Filling the mantissa of 2^52 vectorises without AVX-512; converting an integer does not."""
+    # abs keeps a reassociating compiler from merging 2^52 with what is subtracted next.
+    return abs(float(np.int64(count | 0x433 << 52).view(np.float64)) - 2.0**52)
+
+
+@kernel(reassociate=True)
 def _sum_squares(
     cells: IntArray, expected: FloatArray, inverses: FloatArray, sums: FloatArray
 ) -> None:
     for table in range(cells.shape[0]):
         total = 0.0
         for cell in range(cells.shape[1]):
-            gap = cells[table, cell] - expected[cell]
+            gap = _as_float(cells[table, cell]) - expected[cell]
             total += gap * gap * inverses[cell]
         sums[table] = total
 
 
-@kernel
+@kernel(reassociate=True)
 def _sum_lookups(cells: IntArray, lookup: FloatArray, offset: float, sums: FloatArray) -> None:
     for table in range(cells.shape[0]):
         total = 0.0

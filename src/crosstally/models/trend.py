@@ -20,7 +20,7 @@ def checked_scores(scores: ArrayLike | None, size: int, side: str) -> FloatArray
         values = np.empty(0)
     if values.shape != (size,) or not (np.abs(values) < 1e100).all():
         raise InputError(f"the {side} scores must be {size} finite numbers, one for each {side}")
-    if size > 1 and values.min() == values.max():
+    if size > 1 and np.ptp(values) < 1e-100:
         raise InputError(f"the {side} scores are all equal, so they define no trend")
     return values
 
