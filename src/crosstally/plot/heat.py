@@ -62,7 +62,8 @@ def heatmap(source: Source, *, ax: Axes | None = None) -> Axes:
 
     # In inches from the middle of the right edge, so that it keeps its size in any layout.
     length = min(2, 0.7 * size_in_points(ax)[1] / 72)
-    beside = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0.5, ax.transAxes.get_affine())
+    middle = ScaledTranslation(1, 0.5, ax.transAxes)  # type: ignore[arg-type]
+    beside = ax.figure.dpi_scale_trans + middle
     scale = ax.inset_axes((0.14, -length / 2, 0.11, length), transform=beside)
     ticks = MaxNLocator(6, symmetric=True, integer=True)
     bar = ax.figure.colorbar(image, cax=scale, ticks=ticks, extend="both")
