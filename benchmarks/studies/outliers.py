@@ -26,17 +26,17 @@ NULL_FACTOR = 10  # a setting without outliers gets this many times the tables
 # The options of each method, and the share of the tables that it is given.
 METHODS = {
     "robust": ({}, 1),
-    "reversal": ({"method": "reversal"}, 0.02),
-    "haberman": ({"method": "haberman"}, 0.1),
-    "alpha-region": ({"method": "alpha-region"}, 0.1),
-    "alpha-region:l1": ({"method": "alpha-region", "estimator": "l1"}, 0.02),
-    "alpha-region:median-polish": ({"method": "alpha-region", "estimator": "median-polish"}, 0.1),
-    "minimal-patterns": ({"method": "minimal-patterns", "patterns": 100}, 0.02),
-    "minimal-patterns:omp": ({"method": "minimal-patterns", "patterns": 100, "rule": "omp"}, 0.02),
-    "perturbation": ({"method": "perturbation"}, 0.05),
-    "backward-stepping": ({"method": "backward-stepping"}, 0.05),
-    "max-residual": ({"method": "max-residual", "draws": 999}, 0.05),
-    "tetrads": ({"method": "tetrads"}, 0.05),
+    "reversal": ({"method": "reversal"}, 0.01),
+    "haberman": ({"method": "haberman"}, 0.05),
+    "alpha-region": ({"method": "alpha-region"}, 0.05),
+    "alpha-region:l1": ({"method": "alpha-region", "estimator": "l1"}, 0.01),
+    "alpha-region:median-polish": ({"method": "alpha-region", "estimator": "median-polish"}, 0.05),
+    "minimal-patterns": ({"method": "minimal-patterns", "patterns": 100}, 0.01),
+    "minimal-patterns:omp": ({"method": "minimal-patterns", "patterns": 100, "rule": "omp"}, 0.01),
+    "perturbation": ({"method": "perturbation"}, 0.02),
+    "backward-stepping": ({"method": "backward-stepping"}, 0.01),
+    "max-residual": ({"method": "max-residual", "draws": 999}, 0.02),
+    "tetrads": ({"method": "tetrads"}, 0.02),
 }
 
 
@@ -116,12 +116,16 @@ def scores(method, tables, seed, pool, journal):
     return [known[key] for key in keys]
 
 
-def summary(results):
+def summary(results, tables):
     null = np.array([setting[2] == "none" for setting in settings()])
     rates = {name: 100 * np.array([found[name] for found in results]) for name in results[0]}
     errors = rates["false"][null], rates["false"][~null]
     return [
-        *(f"{np.nanmean(rate):.1f} / {np.nanmax(rate):.1f}" for rate in errors),
+        # With few tables, the worst of many settings is mostly noise.
+        *(
+            f"{np.nanmean(rate):.1f}" + f" / {np.nanmax(rate):.1f}" * (tables >= 500)
+            for rate in errors
+        ),
         *(f"{np.nanmean(rates[name][~null]):.1f}" for name in ("recall", "f1", "exact")),
     ]
 
@@ -161,7 +165,7 @@ def main():
         for method in options.methods:
             tables = max(1, round(options.tables * METHODS[method][1]))
             results[method] = scores(method, tables, options.seed, pool, options.journal)
-            row(method, tables, *summary(results[method]))
+            row(method, tables, *summary(results[method], tables))
     if "robust" in results:
         report_diffuse(results["robust"], options.tables, options.seed)
 

@@ -43,6 +43,10 @@ def check_invariance(options, rng, longest=8):
     again = ct.find_outliers(ct.Table(padded[0], structural_zeros=padded[1]), **options)
     assert (again.mask == padded[2]).all(), (counts, zeros)
     assert (again.diffuse, len(again.unresolved)) == (found.diffuse, len(found.unresolved))
+    if found.adjusted_pvalues is not None:
+        assert again.adjusted_pvalues[1:, :-1] == pytest.approx(
+            found.adjusted_pvalues[order].T, 1e-3
+        )
     assert np.isfinite(found.expected).all()
     assert np.isfinite(found.scores).all()
     assert not found.mask[zeros].any()

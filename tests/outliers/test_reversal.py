@@ -85,7 +85,7 @@ def test_equals_the_naive_twin(search, shortcuts, monkeypatch):
         monkeypatch.setattr(reversal, "_FEW_CELLS", 0)
         monkeypatch.setattr(reversal, "_SETUP", 0)
         monkeypatch.setattr(reversal, "_JOB", 20)
-        monkeypatch.setattr(reversal.subsets, "_TILE", 3)
+        monkeypatch.setattr(reversal.subsets, "_TILE", 8)
     rng = np.random.default_rng(shortcuts)
     for mean in [0.7, 2, 30, 1e13] * (10 if search == "separate" else 4):
         shape = rng.integers(2, 9 if search == "separate" else 6, 2)

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from crosstally.models.independence import pearson_residuals
 from crosstally.outliers.tails import CellTests
-from crosstally.table import FloatArray
 
 LEVEL = 0.01
 _HELD_COST = 7.0  # in X2, of explaining a cell as an outlier; a fitted score costs 2
@@ -20,14 +18,14 @@ def is_diffuse(whole: CellTests, rest: CellTests) -> bool:
         return True  # too few degrees of freedom are left to show a lack of fit
     if misfit_pvalue(rest) < LEVEL:
         return True
-    if not 2 < min(whole.counts.shape) <= _LONGEST_TREND:
+    if not 2 < min(whole.counts.shape) <= _LONGEST_TREND or misfit_pvalue(whole) >= LEVEL:
         return False
     # Holding out the corners of a trend can leave a passable fit, so the two explanations
     # compete: outliers, or one score for each line as in correspondence analysis.
-    beyond_trend = np.linalg.svd(_residuals(whole), compute_uv=False)[1:]
+    beyond_trend = np.linalg.svd(whole.residuals, compute_uv=False)[1:]
     as_trend = beyond_trend @ beyond_trend + 2 * (sum(whole.counts.shape) - 3)
-    as_outliers = (_residuals(rest) ** 2).sum() + _HELD_COST * held
-    return bool(as_outliers > as_trend + _TREND_MARGIN and misfit_pvalue(whole) < LEVEL)
+    as_outliers = np.vdot(rest.residuals, rest.residuals) + _HELD_COST * held
+    return bool(as_outliers > as_trend + _TREND_MARGIN)
 
 
 def misfit_pvalue(tests: CellTests) -> float:
@@ -40,8 +38,4 @@ def misfit_pvalue(tests: CellTests) -> float:
     for sums in tests.rows[tests.rows > 0], tests.columns[tests.columns > 0]:
         extra *= (1 / sums).sum() - len(sums) ** 2 / total
     scale = 1 + extra / (2 * df)
-    return float(chdtrc(df / scale, (_residuals(tests) ** 2).sum() / scale))
-
-
-def _residuals(tests: CellTests) -> FloatArray:
-    return pearson_residuals(tests.counts, tests.fit.expected)
+    return float(chdtrc(df / scale, np.vdot(tests.residuals, tests.residuals) / scale))

@@ -15,7 +15,7 @@ from crosstally.errors import (
     check_positive,
     check_whole,
 )
-from crosstally.outliers.protocol import Occupied, Verdict
+from crosstally.outliers.protocol import FAMILY_WISE, Occupied, Verdict
 from crosstally.outliers.result import Outliers, OutlyingCell
 from crosstally.run import Progress, Rng, Run
 from crosstally.table import Table, TableLike, as_table
@@ -23,21 +23,23 @@ from crosstally.text import format_pvalue, plural
 
 
 class Method(NamedTuple):
-    """The tables that a method can take. Its module has its name, with underscores."""
+    """The tables that a method takes, and whether it controls false alarms."""
 
     fractional: bool
     structural_zeros: bool
+    family_wise: bool = False
 
 
+# A method is the module of its name, with underscores for hyphens.
 METHODS = {
-    "robust": Method(fractional=False, structural_zeros=True),
+    "robust": Method(fractional=False, structural_zeros=True, family_wise=True),
     "reversal": Method(fractional=True, structural_zeros=False),
     "haberman": Method(fractional=True, structural_zeros=True),
     "alpha-region": Method(fractional=False, structural_zeros=True),
     "minimal-patterns": Method(fractional=False, structural_zeros=False),
     "perturbation": Method(fractional=True, structural_zeros=False),
-    "backward-stepping": Method(fractional=True, structural_zeros=True),
-    "max-residual": Method(fractional=True, structural_zeros=True),
+    "backward-stepping": Method(fractional=True, structural_zeros=True, family_wise=True),
+    "max-residual": Method(fractional=True, structural_zeros=True, family_wise=True),
     "tetrads": Method(fractional=True, structural_zeros=False),
 }
 
@@ -124,7 +126,10 @@ def find_outliers(
         raise InputError(f"{method} {refusal}; the methods that can run are {able}")
     run = Run(rng, workers, executor, time_limit, progress)
     occupied = Occupied(table)
-    verdict = detect(occupied, run, **options) if min(occupied.shape) > 1 else _no_test(occupied)
+    if min(occupied.shape) > 1:
+        verdict = detect(occupied, run, **options)
+    else:
+        verdict = _no_test(occupied, METHODS[method].family_wise)
     return _assemble(method, options.get("alpha"), occupied, verdict)
 
 
@@ -150,12 +155,14 @@ def _checked_options(
     return options
 
 
-def _no_test(table: Occupied) -> Verdict:
+def _no_test(table: Occupied, family_wise: bool) -> Verdict:
     return Verdict(
         mask=np.zeros(table.shape, dtype=bool),
         expected=table.counts,
         scores=np.zeros(table.shape),
         score_name="residual",
+        adjusted_pvalues=np.ones(table.shape) if family_wise else None,
+        error_rate=FAMILY_WISE if family_wise else None,
         guarantee="exact",
         reason="With fewer than two occupied rows or columns, there is nothing to compare.",
     )

@@ -32,11 +32,11 @@ class Holdout:
         self.whole = self.tests = CellTests(counts, possible)
         self.held: BoolArray = np.zeros_like(possible)
 
-    def suspects(self) -> BoolArray:
-        """The cells that are far from a median polish of the logs."""
+    def suspects(self, used: BoolArray) -> BoolArray:
+        """The cells that are far from a median polish of the logs of the ``used`` cells."""
         shifted = self.counts + 0.5
         logs = np.log(shifted)
-        fitted = median_polish(logs, self.possible, sweeps=2)
+        fitted = median_polish(logs, used, sweeps=2)
         expected = np.exp(np.minimum(fitted, 100))
         return self.possible & ((shifted - expected) ** 2 > _SUSPECT * expected)
 
@@ -65,7 +65,8 @@ class Holdout:
         Three mild outliers can pass for the bulk of such a line, and leave a clean cell outside.
         """
         doubts = np.zeros(self.counts.shape)
-        if self.size > _MOST_DOUBTED:
+        lengths = {*self.tested.sum(axis=0).tolist(), *self.tested.sum(axis=1).tolist()}
+        if self.size > _MOST_DOUBTED or lengths.isdisjoint(_SHORT_LINES):
             return doubts
         for row, column in np.argwhere(self.held).tolist():
             scores = self.tests.scores * np.sign(self.tests.scores[row, column])
@@ -104,6 +105,7 @@ def _leaders(values: FloatArray, share: float) -> BoolArray:
     bar = share * values.max()
     for axis, length in enumerate(values.shape):
         rank = length - 1 - length // _CELLS_FOR_EACH_MOVE
-        bar = np.maximum(bar, np.sort(values, axis=axis).take([rank], axis=axis))
+        ordered = np.sort(values, axis=axis)
+        bar = np.maximum(bar, ordered[:, rank, None] if axis else ordered[rank])
     leaders: BoolArray = values >= bar * (1 - TIE)
     return leaders

@@ -23,14 +23,11 @@ _GROUP_SHARE = 0.05  # of its level, for each of those numbers
 
 
 def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
-    tested = table.possible.copy()
-    # Across two lines both cells carry the same test, so only one of them takes it.
     paired = tuple(axis for axis in (0, 1) if table.shape[axis] == 2)
-    for axis in paired:
-        tested.swapaxes(0, axis)[1] = False
-    search = Holdout(table.counts, table.possible, tested, run)
+    possible, tested = _testable(table, paired)
+    search = Holdout(table.counts, possible, tested, run)
     whole = search.whole
-    tails = whole.tails if len(paired) == 2 else _search(search, paired)
+    tails = whole.tails if len(paired) == 2 else _search(search, table.possible, paired)
     rest = search.tests
     diffuse = is_diffuse(whole, rest)
     reason = ""
@@ -41,12 +38,13 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
         search, rest, tails, pooled=not paired and bool(table.possible.all())
     )
     significant = tested & (adjusted <= alpha)
-    expected, scores = _expected(rest, whole, table.possible, paired), rest.scores
+    expected, scores = _expected(rest, whole, paired), rest.scores * tested
     for axis in paired:
-        adjusted, scores = _mirror(adjusted, axis, 1), _mirror(scores, axis, -1)
+        adjusted = np.minimum(adjusted, np.flip(adjusted, axis))
+        scores = scores - np.flip(scores, axis)
     if paired:
         sides = _paired_lines(significant, paired)
-    elif rest is whole:
+    elif rest is whole or not significant.any():
         sides = np.zeros(table.shape[0], dtype=bool), np.zeros(table.shape[1], dtype=bool)
     else:
         sides = _split_lines(significant | search.held, scores, table.possible)
@@ -68,9 +66,26 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
     )
 
 
-def _search(search: Holdout, paired: tuple[int, ...]) -> FloatArray:
+def _testable(table: Occupied, paired: tuple[int, ...]) -> tuple[BoolArray, BoolArray]:
+    """The cells to fit, and those to test. ``paired`` are the axes of length 2.
+
+    Along such an axis both cells carry the same test, so only one line takes it, chosen by its
+    counts and not its place; and a cell whose partner is a structural zero carries none.
+    """
+    possible = table.possible
+    for axis in paired:
+        possible = possible & np.flip(possible, axis)
+    tested = possible.copy()
+    for axis in paired:
+        first, second = table.counts.swapaxes(0, axis).tolist()
+        pairs = sorted(zip(first, second, strict=True)), sorted(zip(second, first, strict=True))
+        tested.swapaxes(0, axis)[int(pairs[0] < pairs[1])] = False
+    return possible, tested
+
+
+def _search(search: Holdout, used: BoolArray, paired: tuple[int, ...]) -> FloatArray:
     """Settle on the wide set and then the narrow one, and give each cell's larger tail."""
-    suspects = search.suspects()
+    suspects = search.suspects(used)
     for axis in paired:
         suspects = suspects | np.flip(suspects, axis)
     suspects = suspects & search.tested
@@ -136,32 +151,25 @@ def _pooled_pvalue(whole: CellTests, scores: FloatArray, tails: FloatArray) -> f
     return pvalue
 
 
-def _expected(
-    rest: CellTests, whole: CellTests, possible: BoolArray, paired: tuple[int, ...]
-) -> FloatArray:
-    predicted = rest.fit.predicted
-    for axis in paired:
-        # A pair is held out as one, so it keeps its total and takes the others' proportions.
-        predicted = predicted * possible
-        with np.errstate(invalid="ignore"):
-            shares = predicted / predicted.sum(axis=axis, keepdims=True)
-        predicted = shares * rest.counts.sum(axis=axis, keepdims=True)
-    # Where the kept cells predict nothing, the fit to all cells stands in.
-    return np.where(np.isfinite(predicted), predicted, whole.fit.expected) * possible
-
-
-def _mirror(values: FloatArray, axis: int, sign: int) -> FloatArray:
-    first = values.take([0], axis=axis)
-    return np.concatenate([first, sign * first], axis=axis)
+def _expected(rest: CellTests, whole: CellTests, paired: tuple[int, ...]) -> FloatArray:
+    counts, possible = whole.counts, whole.kept
+    if not paired:
+        # Where the kept cells predict nothing, the fit to all cells stands in.
+        predicted = rest.fit.predicted
+        return np.where(np.isfinite(predicted), predicted, whole.fit.expected) * possible
+    # A pair is held out as one, so it keeps its total and takes the proportions of the others.
+    axis = paired[0]
+    sums = (counts * (rest.kept & np.flip(rest.kept, axis))).sum(axis=1 - axis, keepdims=True)
+    return np.where(possible, sums / max(sums.sum(), 1) * counts.sum(axis, keepdims=True), counts)
 
 
 def _paired_lines(significant: BoolArray, paired: tuple[int, ...]) -> tuple[BoolArray, BoolArray]:
     """The columns of a table with two rows, or the rows of one with two columns."""
     rows, columns = (np.zeros(size, dtype=bool) for size in significant.shape)
     if 0 in paired:
-        columns[:] = significant.any() if 1 in paired else significant[0]
+        columns[:] = significant.any() if 1 in paired else significant.any(axis=0)
     else:
-        rows[:] = significant[:, 0]
+        rows[:] = significant.any(axis=1)
     return rows, columns
 
 
@@ -180,6 +188,8 @@ def _split_lines(
 def _lines(
     table: Occupied, side: Literal["row", "column"], chosen: BoolArray, adjusted: FloatArray
 ) -> list[UnresolvedLine]:
+    if not chosen.any():
+        return []
     indices = table.rows if side == "row" else table.columns
     labels = table.whole.rows if side == "row" else table.whole.columns
     found = zip(adjusted[chosen].min(axis=1).tolist(), indices[chosen].tolist(), strict=True)

@@ -21,7 +21,7 @@ from crosstally.jit import kernel
 from crosstally.models.independence import safe_divide
 from crosstally.table import BoolArray, FloatArray, IntArray
 
-_TILE = 256
+_TILE = 520  # not a power of two, whose rows would collide in the cache
 _BLOCK_TERMS = 4_000_000  # of S_j / c_j: a kernel call of a few milliseconds
 
 Picks = NDArray[np.int32]
@@ -55,7 +55,7 @@ def all_picks(height: int, keep: int) -> Picks:
 def kept_lines(picks: Picks, height: int, keep: int) -> IntArray:
     """The ascending lines that each row of picks keeps."""
     kept: BoolArray = np.full((len(picks), height), picks.shape[1] != keep)
-    np.put_along_axis(kept, picks, picks.shape[1] == keep, axis=1)
+    kept[np.arange(len(picks))[:, None], picks] = picks.shape[1] == keep
     return np.nonzero(kept)[1].reshape(len(picks), keep)
 
 
@@ -69,8 +69,9 @@ def _halves(height: int, keep: int) -> tuple[Picks, Picks]:
 def blocks(height: int, width: int, keep: int) -> Iterator[Block]:
     """Split the subsets of one size into pieces of bounded work."""
     lows, highs = _halves(height, keep)
-    for start in range(0, len(lows), _TILE):
-        tile = range(start, min(start + _TILE, len(lows)))
+    length = max(_TILE // 8, _TILE * 16 // max(width, 16))  # so that a tile stays in cache
+    for start in range(0, len(lows), length):
+        tile = range(start, min(start + length, len(lows)))
         above = height - 1 - int(lows[start].max(initial=-1))
         partners = math.comb(above, highs.shape[1])
         terms = (len(tile) + 16) * width
@@ -91,16 +92,16 @@ class Screen:
         grid = 2.0 ** (math.frexp(counts.sum())[1] - 52)
         counts = np.ceil(counts / grid) * grid
         rows = counts.sum(axis=1, keepdims=True)
-        self.terms = np.hstack([safe_divide(counts * counts, rows), counts, rows])
+        self.terms = np.concatenate([safe_divide(counts * counts, rows), counts, rows], axis=1)
         totals = np.asfortranarray(self.terms).sum(axis=0)
-        self.base = np.zeros_like(totals)
+        self.base = np.zeros(len(totals))
         if 2 * keep > self.height:
             self.terms, self.base = -self.terms, totals.copy()
         # Shift each S_j past its rounding error, in the direction that keeps more subsets.
         slack = (64 + width + min(keep, self.height - keep)) * 2.0**-52
         self.base[:width] += (-slack if significant else slack) * totals[:width]
         occupied_rows = keep if significant else keep - np.count_nonzero(rows == 0)
-        at_risk = np.count_nonzero(np.count_nonzero(counts, axis=0) <= self.height - keep)
+        at_risk = np.count_nonzero((counts > 0).sum(axis=0) <= self.height - keep)
         df = max(occupied_rows - 1, 1) * np.maximum(width - 1 - np.arange(at_risk + 1), 1)
         self.critical = chdtri(df, alpha)  # by the number of columns that become empty
 
@@ -116,6 +117,8 @@ class Screen:
         count = _screen(
             self.terms, self.base, lows, highs, reach, self.critical, self.significant, *work
         )
+        if not count:
+            return lows[:0]
         high, low = np.divmod(found[:count], len(lows))
         return np.hstack([lows[low], highs[high]])
 

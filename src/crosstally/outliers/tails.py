@@ -6,10 +6,12 @@ from the quasi-independence fit, and the law is an approximation.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from crosstally.jit import inline, kernel
+from crosstally.models.independence import pearson_residuals
 from crosstally.models.quasi_independence import fit_quasi_independence
 from crosstally.outliers.protocol import TIE
 from crosstally.run import checkpoint
@@ -33,15 +35,22 @@ class CellTests:
         self.rows, self.columns = self.fit.row_sums, self.fit.column_sums
         # Laws of greater variance are not summed term by term; they are all but continuous.
         self.widest = min(2500.0, max(25.0, 1e6 / counts.size))
-        shares = kept @ self.columns, (self.rows @ kept) / max(self.rows.sum(), 1.0)
+        stand_ins = self.rows, self.columns  # read only for the cells of an empty line
+        if np.count_nonzero(self.rows) + np.count_nonzero(self.columns) < sum(counts.shape):
+            stand_ins = _stand_ins(counts, kept)
         found = np.empty((3, *counts.shape))
         for start in range(0, counts.size, _CHUNK):
             checkpoint()
-            fit = kept, self.fit.predicted, self.rows, self.columns, *shares
+            fit = kept, self.fit.predicted, self.rows, self.columns, *stand_ins
             _test_cells(counts, *fit, self.widest, start, min(start + _CHUNK, counts.size), found)
         self.tails: FloatArray = found[0]
         self.scores: FloatArray = found[1]
         self._totals: FloatArray = found[2]
+
+    @cached_property
+    def residuals(self) -> FloatArray:
+        """Pearson's, for the kept cells; 0 for the others."""
+        return pearson_residuals(self.counts, self.fit.expected)
 
     def adjust(self, tails: FloatArray, tested: BoolArray) -> FloatArray:
         """The expected number of null tails as small as each of these: discrete Bonferroni.
@@ -69,6 +78,13 @@ class CellTests:
             sums[:live] += rises[:live].cumsum() + 2 * wide * levels[:live]
         adjusted[order] = np.minimum(np.maximum(sums, levels), 1)
         return adjusted
+
+
+def _stand_ins(counts: FloatArray, kept: BoolArray) -> tuple[FloatArray, FloatArray]:
+    """Two factors whose product estimates a cell's fourth count from totals, without a fit."""
+    # A cell alone in its line is fitted exactly, and so says nothing of the others.
+    telling = counts * (kept & (kept.sum(axis=0) > 1) & (kept.sum(axis=1, keepdims=True) > 1))
+    return kept @ telling.sum(axis=0), telling.sum(axis=1) @ kept / max(telling.sum(), 1e-300)
 
 
 @inline
@@ -176,7 +192,7 @@ def _attainable(
     The running sum of ``rises`` is then the sum of the largest attainable tails within each level.
     Returns how many laws were too wide for this. ``law`` is room for the others.
     """
-    wide, middle = 0, len(law) // 2
+    wide, middle, negligible = 0, len(law) // 2, 1e-7 * levels[0]
     for cell in range(len(rows)):
         row, column, total = rows[cell], columns[cell], totals[cell]
         if total == 0:
@@ -192,17 +208,18 @@ def _attainable(
             if step < 0:
                 a, b, c, d = b, a, d, c
             term, at = 1.0, middle
-            while term > 1e-17 and 0 < at < len(law) - 1:
+            while term > negligible and 0 < at < len(law) - 1:
                 a, d, at = a + 1, d + 1, at + step
                 term *= b * c / (a * d)
                 b, c = b - 1, c - 1
                 law[at] = term
                 mass += term
             low, high = min(low, at), max(high, at)
+        scale = 1 / mass
         for step in (-1, 1):
             at, tail, level = (high if step < 0 else low), 0.0, 0
             while level < len(levels) and low <= at <= high:
-                term = law[at] / mass
+                term = law[at] * scale
                 tail += term
                 above = len(levels) if tail > levels[level] else level
                 while level < above:
