@@ -13,6 +13,7 @@ from crosstally.sampling import proposals, quasi_independence
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
 from crosstally.sampling.burnside import Burnside
 from crosstally.sampling.chains import IndependentRuns
+from crosstally.sampling.nested import NestedHeatBath
 from crosstally.sampling.rejection import UniformRejection
 from tests.naive import every_table, hypergeometric_law
 
@@ -35,6 +36,7 @@ GENERAL = {
     "3x3": ct.Margins([4, 5, 3], [4, 4, 4]),
     "empty row": ct.Margins([2, 3, 0, 9], [4, 1, 6, 3]),
     "4x4": ct.Margins([1, 2, 4, 5], [8, 1, 1, 2]),
+    "nested": ct.Margins([7, 7, 2], [1, 6, 1, 8]),
     "units": ct.Margins([2, 1, 2], [1, 1, 1, 1, 1]),
 }
 ZEROS = {
@@ -110,6 +112,12 @@ def test_burnside_process(case):
     # Many runs side by side, which NumPy does far faster than one long one.
     runs = IndependentRuns(Burnside(CASES[case]), 60)
     assert_law(runs.draw(2000, SEED), case, "uniform")
+
+
+def test_nested_heat_bath():
+    chain = NestedHeatBath(CASES["nested"])
+    assert len(chain.parts) > 1
+    assert_law(IndependentRuns(chain, 400).draw(10_000, SEED), "nested", "uniform")
 
 
 @pytest.mark.parametrize("case", TWO_ROWS)

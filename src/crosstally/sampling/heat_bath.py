@@ -36,8 +36,7 @@ class HeatBath(Chain):
         return cells * max(1.0, 0.5 / density, density**2 if self._unit_moves else 0.0)
 
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
-        steps = steps if min(self.shape) > 1 else 0
-        _walk(path, *self.shape, steps, self._unit_moves, streams, np.empty(_PICKS, np.uint64))
+        walk_blocks(path, self.shape, steps, self._unit_moves, streams)
 
 
 class Diaconis(HeatBath):
@@ -45,6 +44,13 @@ class Diaconis(HeatBath):
 
     method = "diaconis"
     _unit_moves = True
+
+
+def walk_blocks(
+    path: IntArray, shape: tuple[int, int], steps: int, unit_moves: bool, streams: Streams
+) -> None:
+    steps = steps if min(shape) > 1 else 0
+    _walk(path, *shape, steps, unit_moves, streams, np.empty(_PICKS, np.uint64))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

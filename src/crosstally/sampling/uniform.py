@@ -14,11 +14,12 @@ from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import UniformCycles
 from crosstally.sampling.feasible import only_table
 from crosstally.sampling.heat_bath import Diaconis, HeatBath
+from crosstally.sampling.nested import NestedHeatBath
 from crosstally.sampling.proposals import rejection_sampler
 from crosstally.table import Margins
 
 _TWO_ROW_SECONDS = 60.0
-_FEW_CELLS = 1000
+_NESTED_CELLS, _SPARSE_CELLS = 300, 1000  # on smaller tables the plain heat bath is fast enough
 _CHAINS: dict[str, Callable[[Margins], Chain]] = {
     "heat-bath": HeatBath,
     "diaconis": Diaconis,
@@ -53,16 +54,19 @@ def exact_uniform_sampler(
 
 
 def uniform_chain(margins: Margins, method: str) -> Chain:
-    """A chain by its name. With "auto", the heat bath, unless a sparse table would stall it."""
+    """A chain by its name. With "auto", the one that suits these margins."""
     occupied = margins.occupied()
     if occupied.structural_zeros is not None:
         if method == "burnside":
             raise InputError("method 'burnside' cannot keep structural zeros; use 'heat-bath'")
         return UniformCycles(margins, "heat-bath" if method == "auto" else method)
-    if method == "auto":
-        cells = math.prod(occupied.shape)
-        method = "burnside" if cells > max(_FEW_CELLS, 2 * margins.total) else "heat-bath"
-    return _CHAINS[method](margins)
+    if method != "auto":
+        return _CHAINS[method](margins)
+    cells = math.prod(occupied.shape)
+    if cells > max(_SPARSE_CELLS, 2 * margins.total):
+        return Burnside(margins)
+    nested = NestedHeatBath(margins)
+    return nested if cells > _NESTED_CELLS and len(nested.parts) > 1 else HeatBath(margins)
 
 
 def proved_heat_bath(margins: Margins, epsilon: float) -> IndependentRuns:
