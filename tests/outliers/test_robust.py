@@ -28,6 +28,12 @@ def test_hair_and_eye_colour_is_diffuse():
     assert found.headline.startswith("The association is spread")
 
 
+def test_association_with_no_significant_cell_still_says_where_to_look():
+    found = ct.find_outliers(TABLES["mental_health"])
+    assert (found.diffuse, found.cells) == (True, ())
+    assert "not flagged: row 6, column 1" in str(found)
+
+
 def test_a_line_that_splits_in_two_is_reported_in_place_of_its_cells():
     found = ct.find_outliers(flat((4, 4), 50, 200, 200))
     assert not found.cells

@@ -42,13 +42,9 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
     for axis in paired:
         adjusted = np.minimum(adjusted, np.flip(adjusted, axis))
         scores = scores - np.flip(scores, axis)
-    if paired:
-        sides = _paired_lines(significant, paired)
-    elif rest is whole or not significant.any():
-        sides = np.zeros(table.shape[0], dtype=bool), np.zeros(table.shape[1], dtype=bool)
-    else:
-        sides = _split_lines(significant | search.held, scores, table.possible)
-        sides = sides[0] & significant.any(axis=1), sides[1] & significant.any(axis=0)
+    sides = _unresolved(significant, rest, paired, table.possible)
+    if not significant.any() and (diffuse := diffuse or misfit_pvalue(whole) < LEVEL):
+        reason = _largest_departures(table, whole.scores)
     return Verdict(
         mask=significant & ~(sides[0][:, None] | sides[1]),
         expected=expected,
@@ -61,7 +57,7 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
             *_lines(table, "row", sides[0], adjusted),
             *_lines(table, "column", sides[1], adjusted.T),
         ),
-        diffuse=diffuse or (not significant.any() and misfit_pvalue(whole) < LEVEL),
+        diffuse=diffuse,
         reason=reason,
     )
 
@@ -163,13 +159,20 @@ def _expected(rest: CellTests, whole: CellTests, paired: tuple[int, ...]) -> Flo
     return np.where(possible, sums / max(sums.sum(), 1) * counts.sum(axis, keepdims=True), counts)
 
 
-def _paired_lines(significant: BoolArray, paired: tuple[int, ...]) -> tuple[BoolArray, BoolArray]:
-    """The columns of a table with two rows, or the rows of one with two columns."""
+def _unresolved(
+    significant: BoolArray, rest: CellTests, paired: tuple[int, ...], possible: BoolArray
+) -> tuple[BoolArray, BoolArray]:
+    """The rows and the columns that are reported in place of their significant cells."""
     rows, columns = (np.zeros(size, dtype=bool) for size in significant.shape)
+    held = possible & ~rest.kept
     if 0 in paired:
-        columns[:] = significant.any() if 1 in paired else significant.any(axis=0)
-    else:
+        columns[:] = significant.any(axis=None if 1 in paired else 0)
+    elif paired:
         rows[:] = significant.any(axis=1)
+    elif held.any() and significant.any():
+        rows, columns = _split_lines(significant | held, rest.scores, possible)
+        rows &= significant.any(axis=1)
+        columns &= significant.any(axis=0)
     return rows, columns
 
 
@@ -183,6 +186,16 @@ def _split_lines(
         for axis in (1, 0)
     )
     return rows, columns
+
+
+def _largest_departures(table: Occupied, scores: FloatArray) -> str:
+    """Where to look when the association is plain but no cell is significant."""
+    rows, columns = np.divmod(np.argsort(-np.abs(scores), axis=None)[:3], table.shape[1])
+    cells = (
+        f"{table.whole.cell_name(table.rows[i], table.columns[j])} (z = {scores[i, j]:+.1f})"
+        for i, j in zip(rows, columns, strict=True)
+    )
+    return f"The largest departures from the margins, not flagged: {'; '.join(cells)}."
 
 
 def _lines(
