@@ -59,6 +59,13 @@ def test_algorithms_agree_beyond_enumeration(shape, mean, zeros, seed):
     assert set(others) == {first}
 
 
+def test_seven_by_seven_with_rows_that_no_column_constrains():
+    light = [900, 1000, 1100, 1234, 57, 3]
+    margins = ct.Margins([*light, 7 * 10**12 - sum(light)], [10**12] * 7)
+    truth = math.prod(math.comb(row + 6, 6) for row in light)
+    assert ct.count(margins, method="exact").value == truth
+
+
 def test_two_by_two_is_the_smallest_margin_plus_one():
     margins = ct.Margins([4 * 10**14, 6 * 10**14], [7 * 10**14, 3 * 10**14])
     assert ct.count(margins).value == 3 * 10**14 + 1

@@ -80,10 +80,8 @@ def count(
     References
     ----------
     Dyer and Greenhill (2000), Polynomial-time counting and sampling of two-rowed contingency
-    tables. Barvinok and Hartigan (2012), An asymptotic formula for the number of non-negative
-    integer matrices with prescribed row and column sums. Jerdee, Kirkley and Newman (2024),
-    Improved estimates for the number of non-negative integer matrices with given row and column
-    sums.
+    tables. Barvinok and Hartigan (2010), An asymptotic formula for the number of non-negative
+    integer matrices with prescribed row and column sums, arXiv:0910.2477.
     """
     rel_error = check_fraction("rel_error", rel_error)
     confidence = check_fraction("confidence", confidence)

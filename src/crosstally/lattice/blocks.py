@@ -39,7 +39,7 @@ def split(margins: Margins, run: Run | None = None) -> list[Margins] | None:
     table = feasible_table(margins, run)
     if table is None:
         return None
-    movable = _movable_cells(table, allowed_cells(margins))
+    movable = _movable_cells(table, allowed_cells(margins), run or Run())
     table *= movable
     row_blocks, column_blocks = _components(movable, movable)
     blocks = []
@@ -86,11 +86,12 @@ def _augment(table: IntArray, allowed: BoolArray, supply: IntArray, demand: IntA
     return len(ends) > 0
 
 
-def _movable_cells(table: IntArray, allowed: BoolArray) -> BoolArray:
+def _movable_cells(table: IntArray, allowed: BoolArray, run: Run) -> BoolArray:
     """The allowed cells, less those that must be zero and those that are alone in their line."""
     row_blocks, column_blocks = _components(allowed, table > 0)
     movable: BoolArray = allowed & (row_blocks[:, None] == column_blocks)
     while True:
+        run.check()
         alone = movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))
         if not alone.any():
             return movable
