@@ -83,6 +83,10 @@ class Run:
         if time.monotonic() > self._deadline:
             raise TimeLimitError(f"stopped at the time limit of {self.time_limit:.3g} s")
 
+    def call(self, task: Callable[..., Value], *args: object) -> Value:
+        """Run a task in this thread, so that its ``checkpoint()`` calls see the time limit."""
+        return _call_checked(self.check, task, args)
+
     def seeds(self) -> Iterator[np.random.SeedSequence]:
         """An endless series of independent seeds, one for each batch.
 
