@@ -13,7 +13,6 @@ from crosstally.outliers.alpha_region import in_outlier_region, least_absolute_f
 from crosstally.outliers.backward_stepping import deleted_bounds
 from crosstally.outliers.perturbation import local_influence
 from crosstally.outliers.tetrads import median_tetrads
-from crosstally.run import Run
 from tests.naive import every_table, hypergeometric_law
 from tests.outliers.published import TABLES, flagged
 
@@ -130,7 +129,7 @@ def test_the_l1_fit_reaches_the_optimum_of_a_linear_program():
     matrix = np.hstack([design(values.shape), np.eye(48), -np.eye(48)])
     bounds = [(None, None)] * 14 + [(0, None)] * 96
     best = optimize.linprog([0] * 14 + [1] * 96, A_eq=matrix, b_eq=values.ravel(), bounds=bounds)
-    fitted = least_absolute_fit(values, np.ones(values.shape, bool), Run())
+    fitted = least_absolute_fit(values, np.ones(values.shape, bool))
     assert np.abs(values - fitted).sum() == pytest.approx(best.fun, abs=0.005)
 
 

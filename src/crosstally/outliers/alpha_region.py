@@ -21,7 +21,7 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.01, estimator: str = "
     else:
         logs = np.log(np.maximum(table.counts, 0.5))
         if estimator == "l1":
-            fitted = least_absolute_fit(logs, table.possible, run)
+            fitted = least_absolute_fit(logs, table.possible)
         else:
             fitted = median_polish(logs, table.possible, sweeps=10)
         expected = np.exp(np.minimum(fitted, 100)) * table.possible
@@ -83,7 +83,7 @@ def _log_weight(counts: FloatArray, means: FloatArray) -> FloatArray:
     return np.where(means > _LARGE, series, counts * np.log(means) - gammaln(counts + 1))
 
 
-def least_absolute_fit(values: FloatArray, used: BoolArray, run: Run) -> FloatArray:
+def least_absolute_fit(values: FloatArray, used: BoolArray) -> FloatArray:
     """The row plus column fit of least absolute error; of tied optima, the central one.
 
     It minimises sum sqrt(r^2 + s^2), which has one minimum, for a smoothing s that falls to 1e-4.
@@ -94,16 +94,16 @@ def least_absolute_fit(values: FloatArray, used: BoolArray, run: Run) -> FloatAr
         )
     fitted = additive_fit(used.astype(np.float64), used * values)
     for smoothing in np.geomspace(1, 1e-4, 7):
-        fitted = _minimise(values, used, fitted, smoothing, run)
+        fitted = _minimise(values, used, fitted, smoothing)
     return fitted
 
 
 def _minimise(
-    values: FloatArray, used: BoolArray, fitted: FloatArray, smoothing: float, run: Run
+    values: FloatArray, used: BoolArray, fitted: FloatArray, smoothing: float
 ) -> FloatArray:
     """Newton's method, with each step halved until it lowers the sum enough."""
     for _ in range(500):
-        run.check()
+        checkpoint()
         residuals = values - fitted
         lengths = np.hypot(residuals, smoothing)
         step = additive_fit(used * smoothing**2 / lengths**3, used * residuals / lengths)

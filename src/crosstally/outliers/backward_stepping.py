@@ -10,7 +10,7 @@ from crosstally.models.independence import pearson_residuals
 from crosstally.models.quasi_independence import QuasiFit, fit_quasi_independence, leverages
 from crosstally.outliers.protocol import FAMILY_WISE, TIE, Occupied, Verdict
 from crosstally.outliers.result import Step
-from crosstally.run import Run
+from crosstally.run import Run, checkpoint
 from crosstally.table import BoolArray, FloatArray
 
 _MOST_WORK = 10**8  # suspects times cells: some tens of seconds
@@ -28,7 +28,7 @@ def detect(
     predicted, steps = fit.predicted, list[Step]()
     with run.tracker("Stepping", suspects) as advance:
         while len(steps) < suspects:
-            residuals = _largest_deleted(counts, left_out, fit, run)
+            residuals = _largest_deleted(counts, left_out, fit)
             chosen = residuals != 0
             after = fit_quasi_independence(counts, left_out | chosen)
             # Tied cells leave together and share the drop, unless the rest cannot predict them.
@@ -71,19 +71,14 @@ def _deviance(counts: FloatArray, fit: QuasiFit) -> float:
     return float(2 * kl_div(counts[fit.support], fit.expected[fit.support]).sum())
 
 
-def _largest_deleted(
-    counts: FloatArray, left_out: BoolArray, fit: QuasiFit, run: Run
-) -> FloatArray:
-    """The deleted residuals of the cells that tie for the largest, and 0 elsewhere.
-
-    Taking a cell out moves the others of the fit; bounds on how far spare most cells their refit.
-    """
-    bounds = deleted_bounds(counts, fit)
+def _largest_deleted(counts: FloatArray, left_out: BoolArray, fit: QuasiFit) -> FloatArray:
+    """The deleted residuals of the cells that tie for the largest, and 0 elsewhere."""
+    bounds = deleted_bounds(counts, fit)  # these spare most cells a fit of their own
     residuals, largest = np.zeros(counts.shape), 1e-6
     for cell in np.argsort(-bounds, axis=None):
         if bounds.flat[cell] < largest * (1 - 2 * TIE):
             break
-        run.check()
+        checkpoint()
         without = left_out.copy()
         without.flat[cell] = True
         mean = fit_quasi_independence(counts, without).predicted.flat[cell]

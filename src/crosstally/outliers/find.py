@@ -127,7 +127,7 @@ def find_outliers(
     run = Run(rng, workers, executor, time_limit, progress)
     occupied = Occupied(table)
     if min(occupied.shape) > 1:
-        verdict = detect(occupied, run, **options)
+        verdict = run.call(partial(detect, **options), occupied, run)
     else:
         verdict = _no_test(occupied, METHODS[method].family_wise)
     return _assemble(method, options.get("alpha"), occupied, verdict)

@@ -6,7 +6,6 @@ from scipy.special import kl_div
 from crosstally.outliers.polish import median_polish
 from crosstally.outliers.protocol import TIE
 from crosstally.outliers.tails import CellTests
-from crosstally.run import Run
 from crosstally.table import BoolArray, FloatArray
 
 # The constants here were tuned on simulated tables.
@@ -21,10 +20,8 @@ _CELLS_FOR_EACH_MOVE = 25  # in a longer line one cell matters little, so severa
 class Holdout:
     """Moves the ``tested`` cells, a subset of the ``possible`` ones, in and out of the fit."""
 
-    def __init__(
-        self, counts: FloatArray, possible: BoolArray, tested: BoolArray, run: Run
-    ) -> None:
-        self.counts, self.possible, self.tested, self.run = counts, possible, tested, run
+    def __init__(self, counts: FloatArray, possible: BoolArray, tested: BoolArray) -> None:
+        self.counts, self.possible, self.tested = counts, possible, tested
         self.size = max(1, int(np.count_nonzero(tested)))
         # The largest tail of a cell in each set. A weak outlier does less harm in a larger table.
         self.wide_level = min(0.1, max(0.5, 10 / self.size**0.5) / self.size)
@@ -41,7 +38,6 @@ class Holdout:
         return self.possible & ((shifted - expected) ** 2 > _SUSPECT * expected)
 
     def hold(self, held: BoolArray) -> None:
-        self.run.check()
         if (held != self.held).any():
             self.held = held
             self.tests = CellTests(self.counts, self.possible & ~held) if held.any() else self.whole

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crosstally.run import checkpoint
 from crosstally.table import BoolArray, FloatArray, IntArray
 
 
@@ -18,6 +19,7 @@ def median_polish(values: FloatArray, used: BoolArray, sweeps: int) -> FloatArra
         sides = residuals, residuals.T
         effects = [np.zeros(size) for size in values.shape]
         for turn in range(first, first + 2 * sweeps):
+            checkpoint()
             side = turn % 2
             ordered = sides[side].copy()
             ordered.sort()

@@ -125,7 +125,7 @@ class _Searcher:
         """The stages up to and including the first that is sure to pass the limit."""
         planned = self.spent
         for shapes in stages:
-            self.run.check()
+            checkpoint()
             stage = [self._plan(shape) for shape in shapes]
             yield stage
             planned += _work(stage)

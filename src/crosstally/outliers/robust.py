@@ -25,7 +25,7 @@ _GROUP_SHARE = 0.05  # of its level, for each of those numbers
 def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
     paired = tuple(axis for axis in (0, 1) if table.shape[axis] == 2)
     possible, tested = _testable(table, paired)
-    search = Holdout(table.counts, possible, tested, run)
+    search = Holdout(table.counts, possible, tested)
     whole = search.whole
     tails = whole.tails if len(paired) == 2 else _search(search, table.possible, paired)
     rest = search.tests
