@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crosstally.inference.exact import engine, enumeration, forecast, fronts, meeting
+from crosstally.models.statistics import bind_statistic
 from tests.exact.helpers import log_pvalue
 from tests.naive import every_table, hypergeometric_law
 
@@ -86,3 +87,20 @@ def test_equals_brute_force(name, case):
         assert log_pvalue(counts, name, **options) == expected
         patch.setattr(engine, "_LOG_SMALLEST", 0.0)
         assert log_pvalue(counts, name, **options) == expected
+
+
+@pytest.mark.parametrize("name", ["fisher", "pearson", "g", "trend"])
+def test_network_equals_enumeration_on_lopsided_tables(name, monkeypatch):
+    rng = np.random.default_rng(6)
+    cases = []
+    while len(cases) < 60:
+        m, n = rng.integers(2, 5), rng.integers(3, 7)
+        counts = rng.multinomial(rng.integers(20, 400), rng.dirichlet(np.full(m * n, 0.1)))
+        counts = counts.reshape(m, n)
+        counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+        if min(counts.shape) > 1:
+            pvalue = enumeration.enumerated_pvalue(counts, bind_statistic(name, counts))
+            cases += [(counts, pvalue)] if pvalue else []
+    monkeypatch.setattr(enumeration, "_MOST_CELLS", 0)
+    for counts, pvalue in cases:
+        assert log_pvalue(counts, name) == pytest.approx(math.log(pvalue), abs=1e-10)

@@ -10,8 +10,8 @@ from benchmarks.ladder import LADDER, describe, parse_table
 from crosstally.models.statistics import NAMES, bind_statistic
 from tests.exact.helpers import log_pvalue
 
-# The three slowest are left to the benchmarks.
-QUICK_RUNGS = [rung for rung in LADDER if rung[0].sum() not in (400, 600, 3000)]
+# The four slowest are left to the benchmarks.
+QUICK_RUNGS = [rung for rung in LADDER if rung[0].sum() not in (200, 400, 600, 3000)]
 SPARSE = (
     "0 0 0 0 0 0 0 1 0 1 3 / 0 0 0 0 0 1 0 1 0 0 0 / 0 0 0 0 0 0 1 1 1 1 0 /"
     "0 0 0 0 0 0 0 1 0 0 0 / 0 0 0 1 0 1 0 0 0 1 0 / 0 0 1 1 0 0 0 0 1 0 1 /"

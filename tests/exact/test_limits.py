@@ -87,3 +87,8 @@ def test_every_stage_reports_progress():
 def test_time_limit():
     with pytest.raises(TimeLimitError):
         log_pvalue(WIDE, run=Run(time_limit=1e-9))
+
+
+def test_a_vast_statistic_from_tiny_expected_counts_is_still_cheap():
+    table = [[10**12, 3, 4, 1], [2, 9, 1, 7], [5, 2, 2, 3]]
+    assert -math.inf < log_pvalue(table, "pearson", max_work=engine.CHEAP_WORK) < -100

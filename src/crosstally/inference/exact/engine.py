@@ -101,14 +101,17 @@ def _log_tail(
 def _sum_parts(terms: Terms, tail: Tail, plan: Plan, budget: Budget, run: Run) -> float:
     quiet = copy.copy(run)
     quiet.progress = False
-    chance, at_start = never(tail.logs), budget.left
+    # The part with the likeliest remainder is among the largest, so it is the first to be tried.
+    likeliest = int(terms.rows[0] * (terms.columns[-2:].sum() / terms.columns.sum()))
+    chance = never(tail.logs)
     with run.tracker("Exact test: parts", plan.parts) as show:
-        for done in range(1, plan.parts + 1):
-            part = _tail_chance(terms, tail._replace(part=done - 1), plan, budget, quiet)
-            chance = plus(chance, part, tail.logs)
-            # The parts to come may be smaller, but seldom by half.
-            budget.require((at_start - budget.left) / done * (plan.parts - done) / 2)
+        for done in range(plan.parts):
             show(done)
+            # The parts to come may be smaller than this one, but seldom by half.
+            allowance = budget.left / max((plan.parts - done) / 2, 1)
+            own, part = Budget(allowance), tail._replace(part=(likeliest + done) % plan.parts)
+            chance = plus(chance, _tail_chance(terms, part, plan, own, quiet), tail.logs)
+            budget.spend(allowance - own.left)
     return chance
 
 

@@ -8,6 +8,8 @@ counted work of random tables; ``python -m benchmarks.studies.exact_forecast`` t
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from crosstally.inference.exact.budget import MOST_ARCS, Budget, refuse
 from crosstally.inference.exact.terms import alike_rows
 from crosstally.models.statistics import FISHER, PEARSON, TREND, G, Statistic
@@ -47,6 +49,9 @@ def make_plan(counts: IntArray, statistic: Statistic, budget: Budget) -> Plan:
     if transposed:
         counts, weights, rows, columns = counts.T, weights.T, columns, rows
     tables = -log_chance - deviance / 2 + _log_ball(df, radius / (2 * math.pi))
+    # Where expected counts are tiny, the ball is far larger than the margins allow.
+    free_cells = np.minimum.outer(sorted(rows)[:-1], sorted(columns)[:-1])
+    tables = min(tables, float(np.log1p(free_cells).sum()))
     arcs, work = _size_and_work(states, max(tables, 0.0) / df, len(rows), len(columns), kind)
     budget.require(work / budget.doubt)
     # With so few columns, tables that leave the first row different remainders share few arcs.

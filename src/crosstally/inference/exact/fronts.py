@@ -60,6 +60,11 @@ class Reach:
     def small(self) -> bool:
         return self.entries <= _SMALL_ENTRIES
 
+    @property
+    def sampling_work(self) -> int:
+        """What it may take merely to find ``costs``."""
+        return 0 if self.small else _SAMPLES * self.most_strands * _STRAND_WORK
+
     @functools.cached_property
     def costs(self) -> Costs:
         """Judged by a fixed sample of nodes, since the bounds know nothing of windows."""

@@ -30,23 +30,20 @@ def undecided_chance(network: Network, tail: Tail, budget: Budget, run: Run) -> 
     future = Front(network.future, network.layers, len(network.layers) - 2, -1, tail)
     layers = future.layer
     with run.tracker("Exact test: lists", layers) as show:
-        while step := _next_step(past, future, budget):
+        while not isinstance(step := _next_step(past, future, budget), Join):
             front, depth = step
             stored = network.size + past.lists.entries.nbytes + future.lists.entries.nbytes
             front.advance(depth, max(STORED_BYTES - stored, 0), run)
             show(layers - (future.layer - past.layer))
-    if future.layer - past.layer > _FAR_LAYERS:
-        refuse("memory")
-    join = _cheapest_join(past, future)
-    budget.spend(join.work)
-    return _sum_over(join, tail, run)
+    budget.spend(step.work)
+    return _sum_over(step, tail, run)
 
 
-def _next_step(past: Front, future: Front, budget: Budget) -> tuple[Front, int] | None:
-    """Pay for moving one front by some layers, or return None if it is time to join."""
+def _next_step(past: Front, future: Front, budget: Budget) -> tuple[Front, int] | Join:
+    """A front to move by some layers, which is paid for, or else the join that ends the work."""
     gap = future.layer - past.layer
     if gap == 0:
-        return None
+        return _last_join(past, future, budget)
     front = past if past.reach(1).entries <= future.reach(1).entries else future
     if front.reach(1).small:
         depth = 1
@@ -57,11 +54,11 @@ def _next_step(past: Front, future: Front, budget: Budget) -> tuple[Front, int] 
     front = min(past, future, key=Front.next_work)
     work = front.next_work()
     if work == math.inf:
-        return None
+        return _last_join(past, future, budget)
     if gap > _NEAR_LAYERS:
         _require_hope(front, gap - _NEAR_LAYERS, budget)
-    elif _cheapest_join(past, future).work <= min(_JOIN_STEPS * work, budget.left):
-        return None
+    elif join := _cheapest_join(past, future, min(_JOIN_STEPS * work, budget.left)):
+        return join
     budget.spend(work)
     return front, 1
 
@@ -78,12 +75,21 @@ def _require_hope(front: Front, layers: int, budget: Budget) -> None:
         refuse("memory")
 
 
-def _cheapest_join(past: Front, future: Front) -> Join:
+def _last_join(past: Front, future: Front, budget: Budget) -> Join:
+    """No more lists can be stored."""
+    if future.layer - past.layer > _FAR_LAYERS:
+        refuse("memory")
+    return _cheapest_join(past, future, budget.left) or refuse("time")
+
+
+def _cheapest_join(past: Front, future: Front, most_work: float) -> Join | None:
     gap = future.layer - past.layer
     pairs = [(past.reach(depth), future.reach(gap - depth)) for depth in range(gap + 1)]
+    pairs = [pair for pair in pairs if sum(side.sampling_work for side in pair) <= most_work / 8]
     pairs += [(second, first) for first, second in pairs]
     joins = (Join(one.costs.merging + other.costs.streaming, one, other) for one, other in pairs)
-    return min(joins, key=lambda join: join.work)
+    affordable = (join for join in joins if join.work <= most_work)
+    return min(affordable, key=lambda join: join.work, default=None)
 
 
 def _sum_over(join: Join, tail: Tail, run: Run) -> float:

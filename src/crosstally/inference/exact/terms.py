@@ -61,9 +61,8 @@ def tabulate(
     budget.spend(_VALUE_WORK * size)
     terms = Terms(rows, columns, first_alike, cell, rest, np.empty(size))
     _fill(kind, weights, cell, rest, terms.values)
-    if kind == TREND:
-        return terms, observed, float((np.abs(weights) * cell["high"].T).sum())
-    return terms, observed, max(observed, sys.float_info.epsilon)
+    magnitude = float((np.abs(weights) * cell["high"].T).sum()) if kind == TREND else observed
+    return terms, observed, max(magnitude, sys.float_info.epsilon)
 
 
 @inline
