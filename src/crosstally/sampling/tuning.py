@@ -68,7 +68,7 @@ def tune(
             return TunedChain(chain, tables, records * spacing, diagnostics)
         spent += trial_seconds(chain, spacing)
         correlation_time = _CHAINS * _RECORDS / diagnostics.effective_size
-        wanted = spacing * min(max(0.7 * correlation_time, 2), 10)
+        wanted = spacing * min(max(0.7 * correlation_time, 2), 4)
         affordable = (max_seconds - spent) / trial_seconds(chain, spacing) * spacing
         if affordable < 2 * spacing:
             raise NotConvergedError(
