@@ -115,17 +115,14 @@ def _fill(
                 laws.row_left[lane] = rows[i]
                 laws.total_left[lane] = total
             for j in column_order:
-                forced = (
-                    rows[i] == 0 or rows[i] == total or columns[j] == 0 or j == column_order[-1]
-                )
-                if forced:
-                    for lane in range(width):
-                        laws.count[lane] = 0.0
-                elif _set_laws(laws, columns_left[j], width):
-                    draw_wide(laws, wide_record[0], streams, width)
+                if rows[i] == 0 or rows[i] == total or columns[j] == 0 or j == column_order[-1]:
+                    _place_forced(laws, columns_left[j], held, width)
                 else:
-                    draw_narrow(laws, narrow_record[0], streams, width)
-                _place(laws, columns_left[j], held, width)
+                    if _set_laws(laws, columns_left[j], width):
+                        draw_wide(laws, wide_record[0], streams, width)
+                    else:
+                        draw_narrow(laws, narrow_record[0], streams, width)
+                    _place_drawn(laws, columns_left[j], held, width)
                 laws.places[held] = i * len(columns) + j
                 held += 1
                 if held == _BUFFERED or (i == row_order[-1] and j == column_order[-1]):
@@ -148,7 +145,7 @@ def _set_laws(laws: Any, column_left: FloatArray, width: int) -> bool:
 
 
 @inline
-def _place(laws: Any, column_left: FloatArray, slot: int, width: int) -> None:
+def _place_drawn(laws: Any, column_left: FloatArray, slot: int, width: int) -> None:
     """Turn each lane's 2x2 table back, and take its first cell from the margins."""
     for lane in range(width):
         row, column, total = laws.row_left[lane], column_left[lane], laws.total_left[lane]
@@ -157,11 +154,22 @@ def _place(laws: Any, column_left: FloatArray, slot: int, width: int) -> None:
             count = min(row, total - row) - count
         if 2.0 * row > total:
             count = column - count
-        # Reading the mantissa vectorises without AVX-512; converting to an integer does not.
-        laws.drawn[np.uint64(slot), lane] = np.float64(count + 2.0**52).view(np.int64) & (2**52 - 1)
-        column_left[lane] = column - count
-        laws.row_left[lane] = row - count
+        _take(laws, column_left, slot, lane, count)
         laws.total_left[lane] = total - column
+
+
+@inline
+def _place_forced(laws: Any, column_left: FloatArray, slot: int, width: int) -> None:
+    """A cell in an empty line or a last one takes all that it can."""
+    for lane in range(width):
+        _take(laws, column_left, slot, lane, min(laws.row_left[lane], column_left[lane]))
+
+
+@inline
+def _take(laws: Any, column_left: FloatArray, slot: int, lane: int, count: float) -> None:
+    column_left[lane], laws.row_left[lane] = column_left[lane] - count, laws.row_left[lane] - count
+    # Reading the mantissa vectorises without AVX-512; converting to an integer does not.
+    laws.drawn[np.uint64(slot), lane] = np.float64(count + 2.0**52).view(np.int64) & (2**52 - 1)
 
 
 @inline
