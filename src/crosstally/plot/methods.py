@@ -18,7 +18,8 @@ def comparison(source: Compared, *, ax: Axes | None = None) -> Axes:
     """Draw which methods flag which cells, with those that control their errors at the left.
 
     Args:
-        source: The result of ``compare_outliers``. For a table or an analysis, that is run.
+        source: The result of ``compare_outliers``. For a table, that is run. The verdicts of an
+            analysis are set beside those of the five rivals in the paper below.
         ax: Where to draw. By default, a new figure of a fitting size.
 
     >>> ax = comparison([[40, 40, 40], [40, 40, 40], [40, 40, 5]])
