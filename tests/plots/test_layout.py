@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import itertools
+import pickle
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -40,6 +41,8 @@ def assert_legible(ax):
         assert labels
         for first, second in itertools.pairwise(map(outline, labels)):
             assert not first.intersects_path(second)
+    rows, columns = (map(outline, axis.get_ticklabels()) for axis in (ax.yaxis, ax.xaxis))
+    assert not next(rows).intersects_path(next(columns))
     page = ax.figure.bbox.padded(1)
     assert all(page.contains(*corner) for corner in ax.get_tightbbox().corners())
 
@@ -66,6 +69,11 @@ def test_labels_adapt_to_the_callers_axes(layout):
     assert_legible(right)
     assert not left.get_tightbbox().overlaps(right.get_tightbbox())
     assert figure.get_size_inches().tolist() == [11, 5]
+
+
+def test_a_figure_survives_pickling():
+    figure = draw_alone(ct.plot.mosaic, tables.uneven(), svg=False)
+    assert as_svg(pickle.loads(pickle.dumps(figure))) == as_svg(figure)
 
 
 def test_thinned_labels_keep_the_flagged_lines():

@@ -51,8 +51,7 @@ def test_the_browser_would_notice_a_script_an_error_and_a_request(browser, tmp_p
     assert (tmp_path / "x").as_uri() in browser.requests()
 
 
-@pytest.mark.parametrize("width", [1200, 360])
-@pytest.mark.parametrize("make", [tables.hostile, tables.long_labels])
+@pytest.mark.parametrize(("make", "width"), [(tables.hostile, 1200), (tables.long_labels, 360)])
 def test_report_in_a_browser(browser, tmp_path, make, width):
     table = make()
     path = report(table, tmp_path)

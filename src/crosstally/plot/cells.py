@@ -130,7 +130,9 @@ class CellPlot:
             if 0 < cells.sum() <= most:
                 edge = "white" if shade in (ABOVE, BELOW) else OUTLINE
                 style: dict[str, Any] = {"marker": marker, "color": SHADES[shade].fill}
-                style |= {"markersize": 9, "markeredgecolor": edge, "markeredgewidth": 0.6}
+                style |= {"markeredgecolor": edge, "markeredgewidth": 0.6}
+                # Large enough to show round the circle of a zero.
+                style["markersize"] = 12 if (cells & shading.empty).any() else 9
                 self.ax.plot(x[cells], y[cells], label="_flags", **style, **common)
                 if hidden[shading.shades == shade].all():
                     entry = shading.used().index(SHADES[shade])

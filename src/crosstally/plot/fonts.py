@@ -4,6 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -27,7 +28,8 @@ class Lettering:
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.size: float = 0.9 * mpl.rcParams["font.size"]
         self.families: list[str] = list(mpl.rcParams["font.family"])
-        self._path = font_manager.findfont(FontProperties())
+        # As a plain string, since Matplotlib's own kind of path would stop a figure from pickling.
+        self._path = str(Path(font_manager.findfont(FontProperties())))
         self.missing = set(printable("".join(texts))) - _characters(self._path)
         self.borrows = bool(self.missing)
         for family, path in _installed_fonts() if self.missing else ():

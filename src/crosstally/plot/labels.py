@@ -90,13 +90,14 @@ class LineLabels:
         ticks = low + placed / length * (high - low)
         self._draw_leaders(self.centres[lines[kept]], ticks, moved)
         thinned = len(kept) < len(lines)
-        self._axis.set_tick_params(length=2.5 * thinned, width=0.5, pad=3 + _LEADER * moved)
+        pad = (3 + _LEADER if moved else 5) - 2 * thinned
+        self._axis.set_tick_params(length=2.5 * thinned, width=0.5, pad=pad)
         style = setting.lettering.style()
         if self.side == "column":
             style |= {"rotation": setting.angle, "rotation_mode": "anchor"}
             style |= {"ha": "left" if setting.angle else "center"}
             style |= {"va": "center" if setting.angle else "baseline"}
-            self._axis.set_tick_params(pad=3 + _LEADER * moved + 2 * (setting.angle < 90))
+            self._axis.set_tick_params(pad=pad + 2 * (moved and setting.angle < 90))
         self._axis.set_ticks(ticks, [setting.texts[at] for at in kept], **style)
 
     def _place(
@@ -107,6 +108,8 @@ class LineLabels:
         for setting in self._settings([self.labels[line] for line in lines], length):
             # The outer labels may overhang, but a tick beyond the Axes would not be drawn.
             low, high = 0.01 - setting.extents[0] / 2, length - 0.01 + setting.extents[-1] / 2
+            if self.side == "row":
+                low = max(low, -2)  # above that are the labels of the columns
             if setting.extents.sum() <= high - low:
                 placed = spread(wanted, setting.extents, low, high)
                 stray = np.abs(placed - wanted).max() / self.lettering.size
@@ -143,15 +146,16 @@ class LineLabels:
                 extents += length  # turned, they may fit whole
             return _Setting(texts, extents, font)
 
-        if self.side == "row":
+        if pitch >= font.size and self.side == "row":
             yield from (stacked(font, most_lines, 0) for most_lines in (3, 2, 1))
-            yield stacked(small, 1, 0)
-            return
-        yield side_by_side(font, pitch - 0.7 * font.size)
-        yield side_by_side(font, 0.7 * pitch)
-        yield from (stacked(font, most_lines, 45, 1.42) for most_lines in (2, 1))
-        short = all(len(label) <= 3 for label in labels)
-        yield side_by_side(small, widest) if short else stacked(small, 1, 90)
+        elif pitch >= font.size:
+            yield side_by_side(font, pitch - 0.7 * font.size)
+            yield side_by_side(font, 0.7 * pitch)
+            yield from (stacked(font, most_lines, 45, 1.42) for most_lines in (2, 1))
+        if self.side == "column" and all(len(label) <= 3 for label in labels):
+            yield side_by_side(small, widest)
+        else:
+            yield stacked(small, 1, 0 if self.side == "row" else 90)
 
     def _draw_leaders(self, centres: FloatArray, ticks: FloatArray, shown: bool) -> None:
         """In data along the axis, and in shares of the Axes across it."""

@@ -64,7 +64,7 @@ def _pictures(analysis: Analysis) -> list[Picture]:
     caption = "The Pearson residuals of the whole table"
     verdict = boxplot_shading(analysis).verdict
     if verdict is not None and verdict.evidence is not None:
-        caption += ", and of sub-tables in which Pearson's test decides the other way"
+        caption += ", and of sub-tables in which Pearson's asymptotic test decides the other way"
     caption += ". The fences are 1.5 box lengths from the box."
     kinds.append((plot.boxplot, "Residual boxplot", caption))
     if analysis.test.histogram is not None:
