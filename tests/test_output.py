@@ -1,7 +1,7 @@
 import pytest
 
 import crosstally as ct
-from crosstally.output import write_whole
+from crosstally.output import spreadsheet_text, write_whole
 from crosstally.text import all_digits, format_pvalue
 
 
@@ -32,3 +32,8 @@ def test_numbers_beyond_the_range_of_str_and_float_print():
     assert all_digits(10**5000) == "1" + "0" * 5000
     assert format_pvalue(0.0, -1894.936373375085) == "1.16e-1895"
     assert format_pvalue(0.0, -400.0000001) == "1.00e-400"
+
+
+def test_a_label_cannot_start_a_formula():
+    labels = ["=1+2", " @x", "a;=1+2", "a-b"]
+    assert list(map(spreadsheet_text, labels)) == ["'=1+2", "' @x", "a;'=1+2", "a-b"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -35,5 +36,8 @@ def write_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def spreadsheet_text(label: str) -> str:
-    """A label for a CSV cell: a leading apostrophe stops a spreadsheet from running it."""
-    return f"'{label}" if label.lstrip().startswith(("=", "+", "-", "@")) else label
+    """A label for a CSV cell: an apostrophe stops a spreadsheet from running it as a formula.
+
+    A spreadsheet in a European locale also starts a cell after a semicolon, even a quoted one.
+    """
+    return re.sub(r"""(^|;)(?=[\s"]*[-=+@])""", r"\1'", label)
