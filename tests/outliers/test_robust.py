@@ -29,7 +29,9 @@ def test_hair_and_eye_colour_is_diffuse():
 
 
 def test_association_with_no_significant_cell_still_says_where_to_look():
-    found = ct.find_outliers(TABLES["mental_health"])
+    counts = 20 + 6 * (-1) ** np.add.outer(range(8), range(8))
+    counts[5, 0] = 11
+    found = ct.find_outliers(counts)
     assert (found.diffuse, found.cells) == (True, ())
     assert "not flagged: row 6, column 1" in str(found)
 

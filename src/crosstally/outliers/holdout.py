@@ -10,6 +10,7 @@ from crosstally.table import BoolArray, FloatArray
 
 # The constants here were tuned on simulated tables.
 _SUSPECT = 4.5  # the squared Pearson residual, against a median polish, that starts a cell as held
+_TINY, _SUSPECT_IF_TINY = 25, 3.0  # with fewer cells, outliers pull the polish towards them
 _SHORT_LINES = range(7, 10)  # long enough to hide three outliers, too short to outvote them
 _MOST_DOUBTED = 400  # cells in a table whose short lines get a second look
 _DOUBT_COST, _CELL_COST = 3.0, 4.0  # in G2: of such a rival account, and of each cell it adds
@@ -24,7 +25,7 @@ class Holdout:
         self.counts, self.possible, self.tested = counts, possible, tested
         self.size = max(1, int(np.count_nonzero(tested)))
         # The largest tail of a cell in each set. A weak outlier does less harm in a larger table.
-        self.wide_level = min(0.1, max(0.5, 10 / self.size**0.5) / self.size)
+        self.wide_level = min(0.16, max(0.5, 10 / self.size**0.5) / self.size)
         self.narrow_level = 0.125 / self.size
         self.whole = self.tests = CellTests(counts, possible)
         self.held: BoolArray = np.zeros_like(possible)
@@ -35,7 +36,8 @@ class Holdout:
         logs = np.log(shifted)
         fitted = median_polish(logs, used, sweeps=2)
         expected = np.exp(np.minimum(fitted, 100))
-        return self.possible & ((shifted - expected) ** 2 > _SUSPECT * expected)
+        bar = _SUSPECT_IF_TINY if self.size < _TINY else _SUSPECT
+        return self.possible & ((shifted - expected) ** 2 > bar * expected)
 
     def hold(self, held: BoolArray) -> None:
         if (held != self.held).any():
