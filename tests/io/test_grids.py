@@ -195,3 +195,59 @@ def test_counts_are_excluded_only_on_request(saved):
 def test_bad_options(saved, options, message):
     with pytest.raises(ct.InputError, match=message):
         ct.read(saved(PLAIN), **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"0" "1"/"0" 12 5/"1" 7 19',
+        "     [,1] [,2]/[1,]   12    5/[2,]    7   19",
+        "o   1   2/g/0  12   5/1   7  19",
+        "g,1,2,All/0,12,5,17/1,7,19,26/All,19,24,43",
+        ",k,k/o,x,y/g,,/a,12,5/b,7,19",
+        "g,o,n/0,0,12/0,1,5/1,0,7/1,1,19",
+        "g,o,0/a,x,12/a,y,5/b,x,7/b,y,19",
+        "g,o,n,prop/a,x,12,0.7/a,y,5,0.3/b,x,7,0.27/b,y,19,0.73",
+    ],
+)
+def test_what_r_and_pandas_write(saved, text):
+    assert ct.read(saved(lines(text))).counts.tolist() == [[12, 5], [7, 19]]
+
+
+def test_a_numbered_scale_is_a_header(saved):
+    assert ct.read(saved(lines("Group,1,2,3/a,12,5,9/b,7,14,6"))).counts.tolist() == COUNTS
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "answer", "shape"),
+    [
+        (",Insgesamt,x,y/a,17,12,5/b,26,7,19", "first column", {"totals": "column"}, (2, 2)),
+        ("g,n,events/a,50,12/b,48,7", "size of each group", {"totals": "none"}, (2, 2)),
+        ("g,hits,trials/a,12,50/b,7,48", "size of each group", {"totals": "none"}, (2, 2)),
+        ("dose,x,y/50,12,7/10,5,19/0,8,3", "--rows dose", {"rows": "dose"}, (3, 2)),
+        ("g,Race,Age/a,12,7/b,5,19", "'Age' may not hold", {"layout": "grid"}, (2, 2)),
+        ("g,o,age/a,x,34/a,y,51/b,x,29/b,y,44", "--rows", {"rows": "g", "columns": "o"}, (2, 2)),
+        (",x,y,z/a,33,33,33/b,20,50,30", "every row .* 100", {"totals": "none"}, (2, 3)),
+        (",x,y/a,33,20/b,33,51/c,34,30", "every column .* 100", {"totals": "none"}, (3, 2)),
+        (",Yes (%),No (%)/a,30,70/b,45,55", "percentages", {"totals": "none"}, (2, 2)),
+    ],
+)
+def test_numbers_that_may_be_no_counts(saved, text, question, answer, shape):
+    path = saved(lines(text))
+    with pytest.raises(ct.InputError, match=question):
+        ct.read(path)
+    table = ct.read(path, **answer)
+    assert table.shape == shape
+    assert "Insgesamt" not in table.columns
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",x,y,z/a,30,45,25/b,20,51,29",
+        ",x,y/a,30,71/b,45,54",
+        ",x,y,z,Total/a,33,33,33,99/b,20,51,30,101",
+    ],
+)
+def test_groups_of_about_100_are_read_with_a_note(saved, text):
+    assert "about 100" in ct.read(saved(lines(text))).notes[-1]

@@ -138,3 +138,27 @@ def test_levels_are_limited_in_a_long_file(saved, long_file, monkeypatch):
     monkeypatch.setattr(records, "MAX_LEVELS", 10_000)
     with pytest.raises(ct.InputError, match="'id' has more than 10,000"):
         ct.read(saved("\n".join(long_file[1])), rows="id", columns="y")
+
+
+@pytest.mark.parametrize(("size", "levels"), [(5000, 3), (60_000, 150), (60_000, 1000)])
+def test_the_fast_paths_count_like_a_counter(saved, monkeypatch, size, levels):
+    monkeypatch.setattr(bulk, "BLOCK_SIZE", 30_000)
+    labels = ["", *(f"v{at}" for at in range(levels))]
+    pairs = list(map(tuple, np.random.default_rng(size).choice(labels, (size, 2)).tolist()))
+    table = ct.read(saved("\n".join(["x,y", *map(",".join, pairs)])))
+    found = {
+        (table.rows[i], table.columns[j]): table.counts[i, j] for i, j in np.argwhere(table.counts)
+    }
+    assert found == Counter(filter(all, pairs))
+    assert table.rows == tuple(dict.fromkeys(x for x, _ in pairs if x))
+
+
+def test_lines_keep_their_numbers_among_repeats(read):
+    with pytest.raises(ct.InputError, match="line 602 has 3 cells"):
+        read("x,y/" + "a,u/b,v/" * 300 + "a,u,w/" + "a,v/" * 300)
+
+
+def test_counts_are_noticed_in_a_long_sorted_file(read):
+    body = "/".join(f"r{i},c{j},{(i + j) % 7}" for i in range(30) for j in range(1500))
+    with pytest.raises(ct.InputError, match="'cases' may hold counts"):
+        read(f"x,y,cases/{body}", rows="x", columns="y")

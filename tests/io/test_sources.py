@@ -142,3 +142,33 @@ def test_examples(examples, name, shape):
     path = examples / f"{name.replace('-', '_')}.csv"
     assert ct.example(name) == ct.read(path, fractional=name == "hearing")
     assert ct.example(name).shape == shape
+
+
+def test_parquet_keeps_the_order_of_a_pandas_categorical(tmp_path):
+    grades = pd.Categorical(["high", "low", "mid", "low"], ["low", "mid", "high"], ordered=True)
+    pd.DataFrame({"x": grades, "y": list("uuvv")}).to_parquet(
+        tmp_path / "x.parquet", row_group_size=2
+    )
+    assert ct.read(tmp_path / "x.parquet").rows == ("low", "mid", "high")
+
+
+def test_a_series_of_value_counts():
+    counts = pd.DataFrame({"x": list("aabbb"), "y": list("uvuvv")}).groupby(["x", "y"]).size()
+    assert ct.read(counts).counts.tolist() == [[1, 1], [1, 2]]
+
+
+def test_a_crash_of_the_spss_parser_is_an_input_error(saved, monkeypatch):
+    path = saved(b"$FL2 cut short", "survey.sav")
+    with pytest.raises(ct.InputError, match="as an SPSS or Stata file"):
+        ct.read(path)
+    monkeypatch.setattr("crosstally.io.files._READSTAT", "import os; os._exit(139)")
+    with pytest.raises(ct.InputError, match="it is damaged"):
+        ct.read(path)
+
+
+def test_the_index_of_a_parquet_file_holds_no_counts(tmp_path):
+    pd.DataFrame({"u": [12, 7], "v": [5, 19]}, index=[8, 4]).to_parquet(
+        tmp_path / "x.parquet", index=True
+    )
+    table = ct.read(tmp_path / "x.parquet")
+    assert (table.rows, table.counts.tolist()) == (("8", "4"), [[12, 5], [7, 19]])

@@ -105,7 +105,7 @@ class MarginFlags:
             return reading.read(file)
         if file is not None or self.row_sums is None or self.column_sums is None:
             raise ct.InputError("give either a file, or both --row-sums and --column-sums")
-        from crosstally.io.assembly import cell_mask
+        from crosstally.io.assembly import cell_mask, numbered
 
         for name in reading.given().keys() - {"structural_zeros"}:
             raise ct.InputError(f"--{name.replace('_', '-')} applies to a file, not to --row-sums")
@@ -116,7 +116,12 @@ class MarginFlags:
         margins = ct.Margins(rows, columns)
         if reading.structural_zeros is None:
             return margins
-        zeros = cell_mask(reading.structural_zeros, *margins.shape, "structural_zeros")
+        zeros = cell_mask(
+            reading.structural_zeros,
+            numbered(len(rows)),
+            numbered(len(columns)),
+            "structural_zeros",
+        )
         return ct.Margins(rows, columns, structural_zeros=zeros)
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crosstally.errors import InputError
-from crosstally.io.cells import as_text, quoted
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import as_text
+from crosstally.io.options import Options, flag, quoted
 from crosstally.io.totals import find_body
 from crosstally.table import BoolArray, FloatArray, Table
 from crosstally.text import plural
@@ -24,20 +24,17 @@ class Draft(NamedTuple):
 
 
 def assemble(draft: Draft, options: Options) -> Table:
-    rows = draft.rows or _positions(draft.values.shape[0])
-    columns = draft.columns or _positions(draft.values.shape[1])
-    kept_rows, kept_columns, total_notes = find_body(draft.values, rows, columns, options)
+    rows = draft.rows or numbered(draft.values.shape[0])
+    columns = draft.columns or numbered(draft.values.shape[1])
+    (kept_rows, kept_columns), total_notes = find_body(draft.values, (rows, columns), options)
     values = draft.values[np.ix_(kept_rows, kept_columns)]
     rows, columns = [rows[at] for at in kept_rows], [columns[at] for at in kept_columns]
     notes = [*draft.notes, *total_notes]
     for side, labels in (("row", rows), ("column", columns)):
-        if len(set(labels)) < len(labels) and "" not in labels:
-            repeated = quoted([Counter(labels).most_common(1)[0][0]])
-            raise InputError(f"the {side} label {repeated} is repeated; give each {side} its own")
         if "" in labels:
-            raise InputError(
-                f"{side} {labels.index('') + 1} of the counts has no label; give it one"
-            )
+            raise InputError(f"{side} {labels.index('') + 1} of the counts needs a label")
+        if repeated := [label for label, size in Counter(labels).items() if size > 1]:
+            raise InputError(f"the {side} label {quoted(repeated[:1])} is repeated; rename one")
 
     def first(cells: BoolArray) -> str:
         row, column = np.argwhere(cells)[0]
@@ -65,7 +62,6 @@ def assemble(draft: Draft, options: Options) -> Table:
                 f"{flag('blank', 'structural')} if they cannot occur"
             )
         zeros |= blank & (options.blank == "structural")
-    notes += _percent_notes(values)
     return Table(
         values,
         rows=rows,
@@ -78,27 +74,13 @@ def assemble(draft: Draft, options: Options) -> Table:
     )
 
 
-def _percent_notes(values: FloatArray) -> list[str]:
-    """Rounded percentages cannot be told from the counts of groups of about 100."""
-    return [
-        f"every {side} adds up to about 100; if the cells are percentages, the tests are invalid"
-        for side, sums in (("row", values.sum(axis=1)), ("column", values.sum(axis=0)))
-        if len(sums) > 1 and (abs(sums - 100) <= 1).all()
-    ]
-
-
-def _positions(size: int) -> list[str]:
+def numbered(size: int) -> list[str]:
     return [str(at + 1) for at in range(size)]
 
 
-def cell_mask(
-    cells: Any, rows: Sequence[str] | int, columns: Sequence[str] | int, option: str
-) -> BoolArray:
-    """The mask of cells given as "diagonal", "ROW:COLUMN", pairs of labels, or already a mask.
-
-    A number in place of the labels is the number of unlabelled lines.
-    """
-    row_at, column_at = _lookup(rows), _lookup(columns)
+def cell_mask(cells: Any, rows: Sequence[str], columns: Sequence[str], option: str) -> BoolArray:
+    """The mask of cells given as "diagonal", "ROW:COLUMN", pairs of labels, or already a mask."""
+    row_at, column_at = ({label: at for at, label in enumerate(side)} for side in (rows, columns))
     mask = np.zeros((len(row_at), len(column_at)), dtype=bool)
     if cells is None:
         return mask
@@ -122,11 +104,6 @@ def _is_mask_row(item: Any, width: int) -> bool:
     if isinstance(item, tuple):  # which would otherwise be a pair of labels
         return len(item) == width and all(isinstance(cell, bool) for cell in item)
     return np.shape(item) == (width,) and bool(np.isin(item, (0, 1)).all())
-
-
-def _lookup(labels: Sequence[str] | int) -> dict[str, int]:
-    labels = _positions(labels) if isinstance(labels, int) else labels
-    return {label: at for at, label in enumerate(labels)}
 
 
 def _diagonal(rows: dict[str, int], columns: dict[str, int]) -> tuple[list[int], list[int]]:

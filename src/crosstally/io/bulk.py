@@ -1,6 +1,7 @@
 """Counting the records of a long text file with polars, a block at a time, in flat memory."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NoReturn, TextIO
@@ -30,15 +31,37 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     many = math.prod(len(set(sheet.columns[at])) for at in fields.used) > 5000
     rest = iter(lambda: read_block(stream, BLOCK_SIZE * (4 if many else 1)), "")
     for records in _frames(chain([block], rest), first, sheet):
-        counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
-        parts.append(counted.collect(engine="streaming"))  # the faster engine for many groups
+        parts.append((_count_by_code if many else _count_by_hash)(records, keys))
         if len(parts) == 1 or sum(map(len, parts)) > 8 * len(parts[0]):
             parts = [merged(parts)]
             for at, key in zip(fields.factors, keys, strict=False):
                 check_levels(sheet.name(at), parts[0][key].n_unique())
     groups = merged(parts).sort(_LINE)
-    repeats = groups["repeats"].to_numpy().astype(np.int64)
-    return Batch([groups[key].to_list() for key in keys], groups["line"].to_list(), repeats)
+    *columns, numbers, repeats = (series.to_list() for series in groups)
+    return Batch(columns, numbers, repeats)
+
+
+def _count_by_hash(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
+    return counted.collect(engine="streaming")
+
+
+def _count_by_code(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """With many groups, a hash table of whole records misses the cache; one a column does not."""
+    coded = records.select(
+        pl.col(key).fill_null("").cast(pl.Categorical(pl.Categories.random())).to_physical()
+        for key in keys
+    )
+    cells = np.zeros(len(records), np.int64)
+    for codes in (series.to_numpy() for series in coded):
+        cells = cells * (int(codes.max(initial=0)) + 1) + codes
+        if cells.max(initial=0) > len(cells):
+            cells = np.unique(cells, return_inverse=True)[1]
+    repeats = np.bincount(cells)
+    first = np.full(len(repeats), len(cells))
+    np.minimum.at(first, cells, np.arange(len(cells)))
+    seen = repeats > 0
+    return records.select(*keys, _LINE)[first[seen]].with_columns(repeats=repeats[seen])
 
 
 def _frames(blocks: Iterable[str], first: int, sheet: Sheet) -> Iterator[pl.DataFrame]:
@@ -64,7 +87,7 @@ def _frames(blocks: Iterable[str], first: int, sheet: Sheet) -> Iterator[pl.Data
 
 
 def _name_the_fault(text: str, first: int, sheet: Sheet) -> NoReturn:
-    for line in split_lines(text, sheet.delimiter, first):
+    for line in split_lines(text, sheet.delimiter, range(first, sys.maxsize)):
         size = len(line.cells)
         if size > sheet.width or (len(line.filled) > 1 and size <= sheet.positions[-1]):
             raise InputError(ragged(line, sheet.numbers[0], sheet.width, sheet.delimiter))

@@ -6,9 +6,10 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
-from itertools import accumulate, islice
+from itertools import accumulate
 
 # Exports also leave NULs, zero-width spaces and byte-order marks around values.
 _PADDING = " \t\r\n\0\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
@@ -17,6 +18,7 @@ _TOTAL = re.compile(
     r"((grand|row|column|col|sub)[ _-]?)?(totals?|sums?)(\s*\(.*\))?[:.*]?|all|overall", re.I
 )
 _PERCENT = re.compile(r"\(?[<>]?[\d.,]+\s*%\)?")
+
 
 BLANKS = frozenset(["", "-", "--", "\u2013", "\u2014", "."])
 MISSING_CODES = frozenset(
@@ -67,6 +69,7 @@ def number(text: str, decimal: str = ".") -> float | None:
     return value if sign in "+" else -value
 
 
+@functools.lru_cache(1 << 12, typed=True)
 def any_number(text: str) -> float | None:
     """The value under either decimal mark, which is enough to tell numbers from labels."""
     value = number(text)
@@ -89,8 +92,8 @@ def is_numeric(column: Sequence[str]) -> bool:
     """Whether a column is meant to hold numbers, though some of its cells may be faulty."""
     if "".join(column[:200]).isdecimal():
         return True
-    cells = [cell for cell in column[:200] if not is_gap(cell)]
-    return 2 * sum(is_number(cell) or is_percent(cell) for cell in cells) >= len(cells)
+    cells = [(cell, size) for cell, size in Counter(column[:200]).items() if not is_gap(cell)]
+    return sum(size if is_number(cell) or is_percent(cell) else -size for cell, size in cells) >= 0
 
 
 def is_total(label: str) -> bool:
@@ -100,10 +103,3 @@ def is_total(label: str) -> bool:
 def filled_down(cells: Sequence[str]) -> list[str]:
     """Repeat each text over the blanks after it, which is how merged cells are saved."""
     return list(accumulate(cells, lambda last, cell: cell or last, initial=""))[1:]
-
-
-def quoted(texts: Iterable[str], limit: int = 8) -> str:
-    """Users' texts for a message: in quotes, and neither too many nor too long."""
-    first = list(islice(texts, limit + 1))
-    shown = [repr(text if len(text) <= 60 else f"{text[:57]}...") for text in first[:limit]]
-    return ", ".join(shown + ["..."] * (len(first) > limit))

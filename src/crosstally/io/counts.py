@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from crosstally.errors import InputError
-from crosstally.io.cells import BLANKS, MISSING_CODES, is_number, is_percent, number, quoted
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import BLANKS, MISSING_CODES, is_number, is_percent, number
+from crosstally.io.options import Options, flag, quoted
 from crosstally.table import FloatArray
 
 

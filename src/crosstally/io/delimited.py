@@ -4,7 +4,8 @@ import csv
 import functools
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TextIO
 
@@ -16,7 +17,7 @@ from crosstally.io.options import Options, flag
 from crosstally.io.sheet import Line
 
 SAMPLE_SIZE = 1 << 20  # the bytes that settle the encoding
-HEAD_SIZE = 1 << 15  # the characters that settle the layout of a long file
+HEAD_SIZE = 1 << 13  # the characters that settle the layout of a long file
 LONG_SIZE = 1 << 18  # from here on, polars repays the time that it takes to import
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first: almost any bytes pass as cp1252
@@ -38,9 +39,7 @@ def open_text(stream: io.BufferedReader, options: Options) -> tuple[TextIO, list
             raise InputError(f"this is not text in UTF-8, UTF-16 or cp1252; see {flag('encoding')}")
         encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
         if encoding == "cp1252":
-            notes.append(
-                f"read as Western text (cp1252); if labels look wrong, see {flag('encoding')}"
-            )
+            notes.append(f"read as Western text (cp1252); for others, see {flag('encoding')}")
     try:
         return io.TextIOWrapper(stream, encoding), notes
     except LookupError:
@@ -64,8 +63,8 @@ def find_delimiter(text: str, options: Options) -> str:
         if not isinstance(delimiter, str) or len(delimiter) != 1 or delimiter in '"\r\n':
             raise InputError(f"{flag('delimiter')} takes one character, 'tab' or 'space'")
         return delimiter
-    # The sniffer is shown a typical line, since titles, footnotes and quoted text mislead it.
-    bare = re.sub(r""""[^"]*"|['"]""", "x", _DECORATION.sub("", text[:HEAD_SIZE]))
+    # The sniffer is shown a typical line, since titles, quoted text and R's [1,] mislead it.
+    bare = re.sub(r""""[^"]*"|['"]|\[,?\d+,?\]""", "x", _DECORATION.sub("", text[: 4 * HEAD_SIZE]))
     lines = [line for line in bare.split("\n")[:200] if line.strip()]
     if not lines:
         raise InputError("the file is empty")
@@ -78,8 +77,22 @@ def find_delimiter(text: str, options: Options) -> str:
         raise InputError(f"cannot tell what separates the cells; see {flag('delimiter')}") from None
 
 
-def split_lines(text: str, delimiter: str, first: int) -> Iterator[Line]:
-    """The cells of each line. ``first`` is the number of the first line."""
+def without_repeats(text: str, first: int) -> tuple[str, dict[int, int]]:
+    """Give each line of the middle once, and by line number its repeats; none if few repeat."""
+    lines = text.split("\n")
+    start, stop = 200, max(200, len(lines) - 10)  # the ends show the layout and any footnotes
+    middle = Counter(lines[start:stop])
+    if 2 * len(middle) >= stop - start or any(line.count('"') % 2 for line in middle):
+        return text, {}
+    repeats, at = dict.fromkeys(range(start), 1), start
+    for line, size in middle.items():
+        repeats[at := lines.index(line, at)] = size
+    repeats.update(dict.fromkeys(range(stop, len(lines)), 1))
+    return "\n".join(lines[at] for at in repeats), {first + at: n for at, n in repeats.items()}
+
+
+def split_lines(text: str, delimiter: str, numbers: Sequence[int]) -> Iterator[Line]:
+    """The cells of each line, under its number in the file."""
     text = _DECORATION.sub("", text)
     if delimiter == " ":
         text = re.sub(r"(?m)^ +| +$", "", re.sub("[\t ]+", " ", text))
@@ -88,14 +101,16 @@ def split_lines(text: str, delimiter: str, first: int) -> Iterator[Line]:
     if delimiter == "|":
         text = re.sub(r"\*\*([^|\n]+?)\*\*", r"\1", text)  # Markdown's bold
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    number, cleaned = first, functools.cache(clean)
+    done, cleaned = 0, functools.cache(clean)
     try:
         for cells in reader:
             cells = list(map(cleaned, cells))
-            yield Line(number, _join_label(cells) if delimiter == " " else cells)
-            number = first + reader.line_num
+            yield Line(numbers[done], _join_label(cells) if delimiter == " " else cells)
+            done = reader.line_num
     except csv.Error as error:
-        raise InputError(f"line {number} has an unmatched quotation mark ({error})") from None
+        raise InputError(
+            f"line {numbers[done]} has an unmatched quotation mark ({error})"
+        ) from None
 
 
 def _join_label(words: list[str]) -> list[str]:

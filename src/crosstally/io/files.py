@@ -2,76 +2,80 @@
 
 import contextlib
 import dataclasses
+import importlib.util
 import io
+import pickle
+import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from crosstally.errors import InputError
 from crosstally.io import delimited
-from crosstally.io.cells import as_text, quoted
+from crosstally.io.cells import as_text
 from crosstally.io.grid import grid_table, without_percent_lines
-from crosstally.io.layout import Fields, choose_fields, fill_merged_labels, is_grid
-from crosstally.io.options import Options, flag
+from crosstally.io.layout import choose_fields, fill_merged_labels, find_column, is_grid
+from crosstally.io.options import Options, flag, quoted
 from crosstally.io.records import Batch, tabulate
 from crosstally.io.sheet import Line, Sheet, find_table
 from crosstally.table import Table, check_shape
 
 MAX_WHOLE_SIZE = 200_000_000  # of a file that must be held in memory, in bytes
+_TOO_LARGE = "the file is past the limit of 200 MB; only CSV records and Parquet may be larger"
+# Some damaged files crash this parser, so it gets a process of its own.
+_READSTAT = """import pickle, sys, pyreadstat
+_, kind, path, encoding = sys.argv
+frame, about = getattr(pyreadstat, kind)(path, encoding=encoding or None, output_format="polars")
+pickle.dump((frame, about.variable_value_labels), sys.stdout.buffer)"""
 
 
 def file_tables(path: str, options: Options) -> dict[str, Table]:
-    reader = _READERS.get(Path(path).suffix.lower(), _read_text)
+    suffix = Path(path).suffix.lower()
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            stream: io.BufferedReader = io.BufferedReader(_FullReads(file), delimited.SAMPLE_SIZE)
+            stream = _Peekable(cast("io.RawIOBase", file), delimited.SAMPLE_SIZE)
             if not stream.peek(1):
                 raise InputError("the file is empty")
-            return reader(stream, path, options)
+            if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+                return _read_workbook(path, options)
+            if suffix in (".parquet", ".pq"):
+                return _read_parquet(path, options)
+            if suffix in (".sav", ".zsav", ".dta"):
+                return _read_labelled(path, options)
+            return _read_text(stream, options)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeError as error:
         raise InputError(f"cannot decode {path} ({error}); see {flag('encoding')}") from None
 
 
-class _FullReads(io.RawIOBase):
-    """Fills a buffer even from a slow pipe, so that ``peek`` always sees the same start."""
+class _Peekable(io.BufferedReader):
+    """Over another buffer, ``peek`` sees the same start even from a slow pipe."""
 
-    def __init__(self, source: Any) -> None:
-        self.source = source
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return int(self.source.readinto(buffer))
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_WHOLE_SIZE:
-        raise InputError(
-            f"the file is past the limit of {MAX_WHOLE_SIZE // 10**6} MB for its kind; records in "
-            "Parquet, or separated by commas, semicolons or tabs, may be of any size"
-        )
+    def close(self) -> None:
+        """Leave standard input open."""
 
 
 def _sheet_tables(sheet: Sheet, options: Options) -> dict[str, Table]:
     sheet = fill_merged_labels(sheet)
     if is_grid(grid := without_percent_lines(sheet), options):
         return {"": grid_table(grid, options)}
-    return _record_tables(sheet, choose_fields(sheet, options), [], options)
+    fields = choose_fields(sheet, options)
+    return tabulate(sheet, fields, [_batch(sheet, fields.used, {})], options, {})
 
 
-def _record_tables(
-    sheet: Sheet, fields: Fields, later: Iterable[Batch], options: Options
-) -> dict[str, Table]:
-    first = Batch([sheet.columns[at] for at in fields.used], sheet.numbers)
-    return tabulate(sheet, fields, chain([first], later), options, {})
+def _holds_plain_records(sheet: Sheet, options: Options) -> bool:
+    return fill_merged_labels(sheet) is sheet and not is_grid(without_percent_lines(sheet), options)
 
 
-def _read_text(source: io.BufferedReader, path: str, options: Options) -> dict[str, Table]:
+def _batch(sheet: Sheet, used: list[int], repeats: dict[int, int]) -> Batch:
+    sizes = [repeats.get(number, 1) for number in sheet.numbers]
+    return Batch([sheet.columns[at] for at in used], sheet.numbers, sizes)
+
+
+def _read_text(source: io.BufferedReader, options: Options) -> dict[str, Table]:
     options.refuse("sheet", "a text file")
     stream, notes = delimited.open_text(source, options)
     first = 1 + sum(1 for _ in islice(stream, int(options.skip)))
@@ -79,30 +83,28 @@ def _read_text(source: io.BufferedReader, path: str, options: Options) -> dict[s
     block = delimited.read_block(stream, delimited.LONG_SIZE)
     delimiter = delimited.find_delimiter(head, options)
 
-    def sheet_of(text: str, partial: bool) -> Sheet:
-        lines = delimited.split_lines(text, delimiter, first)
-        sheet = find_table(lines, options, delimiter=delimiter, partial=partial)
-        return dataclasses.replace(sheet, notes=(*notes, *sheet.notes))
+    def sheet_of(text: str, numbers: Sequence[int], partial: bool = False) -> Sheet:
+        lines = delimited.split_lines(text, delimiter, numbers)
+        return find_table(lines, options, delimiter=delimiter, partial=partial).noting(*notes)
 
+    text, numbers = head + block, range(first, sys.maxsize)
     # polars neither joins runs of spaces nor allows one before a quoted cell.
-    plain = delimiter in ",;\t" and f'{delimiter} "' not in head + block
-    if plain and len(block) >= delimited.LONG_SIZE:
-        sheet = sheet_of(head, partial=True)
-        if fill_merged_labels(sheet) is sheet and not is_grid(
-            without_percent_lines(sheet), options
-        ):
-            from crosstally.io.bulk import count_records
+    plain = delimiter in ",;\t" and not ('"' in text and f'{delimiter} "' in text)
+    long = plain and len(block) >= delimited.LONG_SIZE
+    if long and _holds_plain_records(sheet := sheet_of(head, numbers, partial=True), options):
+        from crosstally.io.bulk import count_records
 
-            fields = choose_fields(sheet, options)
-            later = count_records(block, stream, first + head.count("\n"), sheet, fields)
-            return _record_tables(sheet, fields, [later], options)
-    text = (
-        head
-        + block
-        + "".join(islice(iter(lambda: stream.read(10**6), ""), MAX_WHOLE_SIZE // 10**6))
-    )
-    _check_size(len(text))
-    return _sheet_tables(sheet_of(text, partial=False), options)
+        fields = choose_fields(sheet, options)
+        later = count_records(block, stream, first + head.count("\n"), sheet, fields)
+        return tabulate(sheet, fields, [_batch(sheet, fields.used, {}), later], options, {})
+    text += "".join(islice(iter(lambda: stream.read(10**6), ""), MAX_WHOLE_SIZE // 10**6))
+    if len(text) > MAX_WHOLE_SIZE:
+        raise InputError(_TOO_LARGE)
+    short, repeats = delimited.without_repeats(text, first)
+    if repeats and _holds_plain_records(sheet := sheet_of(short, list(repeats)), options):
+        fields = choose_fields(sheet, options)
+        return tabulate(sheet, fields, [_batch(sheet, fields.used, repeats)], options, {})
+    return _sheet_tables(sheet_of(text, numbers), options)
 
 
 @contextlib.contextmanager
@@ -117,19 +119,23 @@ def _parsing(path: str, kind: str) -> Iterator[None]:
         raise InputError(f"cannot read {path} as {kind}: {reason}") from None
 
 
-def _read_workbook(stream: io.BufferedReader, path: str, options: Options) -> dict[str, Table]:
+def _read_workbook(path: str, options: Options) -> dict[str, Table]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     options.refuse("delimiter encoding", "a workbook")
-    _check_size(Path(path).stat().st_size)
+    if Path(path).stat().st_size > MAX_WHOLE_SIZE:
+        raise InputError(_TOO_LARGE)
     found = {}
     with (
         _parsing(path, "a workbook"),
-        CalamineWorkbook.from_filelike(io.BytesIO(stream.read())) as book,
+        open(path, "rb") as file,
+        CalamineWorkbook.from_filelike(file) as book,
     ):
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if options.sheet is not None:
-            names = [_sheet_name(book.sheet_names, options.sheet)]
+            names = [
+                book.sheet_names[find_column(book.sheet_names, options.sheet, "sheet", "sheet")]
+            ]
         for name in names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             check_shape(sheet.total_height, sheet.total_width)
@@ -145,58 +151,48 @@ def _read_workbook(stream: io.BufferedReader, path: str, options: Options) -> di
     [(name, lines)] = found.items()
     table = find_table(lines, options)
     if len(names) > 1:
-        table = dataclasses.replace(table, notes=(f"read the sheet {quoted([name])}", *table.notes))
+        table = table.noting(f"read the sheet {quoted([name])}")
     return _sheet_tables(table, options)
 
 
-def _sheet_name(names: list[str], wanted: str | int) -> str:
-    by_position = {str(at): name for at, name in enumerate(names, start=1)}
-    if (name := str(wanted) if str(wanted) in names else by_position.get(str(wanted))) is None:
-        raise InputError(
-            f"{flag('sheet')}: no sheet is named {wanted!r}; there are {quoted(names, 30)}"
-        )
-    return name
-
-
-def _read_parquet(stream: io.BufferedReader, path: str, options: Options) -> dict[str, Table]:
+def _read_parquet(path: str, options: Options) -> dict[str, Table]:
     import polars as pl
+    from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
     from crosstally.io.frames import frame_tables
 
     with _parsing(path, "Parquet"):
         frame = pl.read_parquet(Path(path).resolve(), glob=False)
-    return frame_tables(frame, options)
+        # polars forgets the order of a pandas categorical or an R factor.
+        with ParquetFile(path) as file:
+            coded = file.read(frame.select(pl.col(pl.Categorical)).columns)
+            about = file.schema_arrow.pandas_metadata or {}
+        orders = [column.combine_chunks().dictionary.to_pylist() for column in coded.columns]
+        # pandas saves its index last, where codes would pass for counts.
+        index = [name for name in about.get("index_columns", ()) if isinstance(name, str)]
+        frame = frame.select(*index, pl.exclude(index))
+        frame = frame.rename({"__index_level_0__": ""}, strict=False)
+    return frame_tables(frame, options, dict(zip(coded.column_names, orders, strict=True)))
 
 
-def _read_labelled(stream: io.BufferedReader, path: str, options: Options) -> dict[str, Table]:
+def _read_labelled(path: str, options: Options) -> dict[str, Table]:
     """SPSS and Stata files, whose value labels name the categories and put them in order."""
-    import polars as pl
-
     from crosstally.io.frames import frame_tables
 
-    try:
-        import pyreadstat
-    except ImportError:
-        raise InputError(
-            'SPSS and Stata files need the spss extra: pip install ".[spss]"'
-        ) from None
-    parse = pyreadstat.read_dta if path.lower().endswith(".dta") else pyreadstat.read_sav
-    with _parsing(path, "an SPSS or Stata file"):
-        frame, about = parse(path, encoding=options.encoding, output_format="polars")
+    if not importlib.util.find_spec("pyreadstat"):
+        raise InputError('SPSS and Stata files need the spss extra: pip install ".[spss]"')
+    kind = "read_dta" if path.lower().endswith(".dta") else "read_sav"
+    command = [sys.executable, "-P", "-c", _READSTAT, kind, path, options.encoding or ""]
+    parser = subprocess.run(command, capture_output=True, check=False)
+    if parser.returncode:
+        said = parser.stderr.decode(errors="replace").rpartition("Error: ")[2].strip()
+        raise InputError(f"cannot read {path} as an SPSS or Stata file: {said or 'it is damaged'}")
+    frame, value_labels = pickle.loads(parser.stdout)
     declared = {}
-    for name, labels in about.variable_value_labels.items():
+    for name, labels in value_labels.items():
         codes = sorted(frame[name].drop_nulls().unique())
         texts = [as_text(labels.get(code, code)) for code in codes]
         if any(code in labels for code in codes):
             declared[name] = texts
-            frame = frame.with_columns(
-                pl.col(name).replace_strict(codes, texts, return_dtype=pl.String)
-            )
+            frame = frame.with_columns(frame[name].replace_strict(codes, texts, return_dtype=str))
     return frame_tables(frame, dataclasses.replace(options, encoding=None), declared)
-
-
-_READERS: dict[str, Callable[[io.BufferedReader, str, Options], dict[str, Table]]] = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _read_workbook),
-    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
-    **dict.fromkeys([".sav", ".zsav", ".dta"], _read_labelled),
-}

@@ -1,6 +1,6 @@
 """pandas, polars and pyarrow frames to tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -33,37 +33,33 @@ def frame_table(native: Any, structural_zeros: Any, fractional: bool) -> Table:
 
 
 def frame_tables(
-    native: Any, options: Options, declared: Mapping[str, Sequence[str]] | None = None
+    native: Any, options: Options, declared: Mapping[str, Sequence[object]] | None = None
 ) -> dict[str, Table]:
     """``declared`` gives the categories of columns whose type does not carry them."""
-    options.refuse(
-        "header sheet skip delimiter encoding", "data whose columns have names and types"
-    )
+    options.refuse("header sheet skip delimiter encoding", "data with named columns")
+    if hasattr(type(native), "unstack") and getattr(native, "ndim", 0) == 1:
+        native = native.to_frame("count")  # a pandas Series, as from value_counts
     frame = _as_frame(native)
     if 0 in frame.shape:
         raise InputError("the table is empty")
     if (index := nw.maybe_get_index(frame)) is not None:
         if _is_indexed_grid(frame, index, options):
             return {"": _indexed_table(frame.to_native(), options)}
-        names = set(index.names)
-        if not _is_numbering(index) and not (names & set(frame.columns)):
-            frame = _as_frame(
-                frame.to_native().reset_index(names="" if index.names == [None] else None)
-            )
+        if not _is_numbering(index) and set(index.names).isdisjoint(frame.columns):
+            blank = "" if index.names == [None] else None
+            frame = _as_frame(frame.to_native().reset_index(names=blank))
     named = options.rows is not None and options.columns is not None and options.layout != "long"
     sheet = _as_sheet(frame, 20 if named else _HEAD_ROWS)
     if is_grid(sheet, options):
         check_shape(*frame.shape)
         return {"": grid_table(_as_sheet(frame, len(frame)) if sheet.partial else sheet, options)}
     fields = choose_fields(sheet, options)
-    series = {at: frame[:, at] for at in fields.used}
+    columns = [frame[:, at] for at in fields.used]
     orders = {
-        at: order
-        for at in fields.factors
-        if (order := (declared or {}).get(series[at].name) or _categories(series[at]))
+        at: list(map(as_text, (declared or {}).get(series.name) or _categories(series)))
+        for at, series in zip(fields.factors, columns, strict=False)
     }
-    batches = _batches(list(series.values()), len(fields.factors))
-    return tabulate(sheet, fields, batches, options, orders)
+    return tabulate(sheet, fields, list(_batches(columns, len(fields.factors))), options, orders)
 
 
 def _as_frame(native: Any) -> Frame:
@@ -136,17 +132,15 @@ def _as_sheet(frame: Frame, height: int) -> Sheet:
     )
 
 
-def _categories(series: nw.Series[Any]) -> list[str] | None:
+def _categories(series: nw.Series[Any]) -> Iterable[object]:
     """The declared categories. In polars only an Enum has them, and a Categorical does not."""
     if isinstance(series.dtype, nw.Enum):
-        categories = series.dtype.categories
-    elif series.dtype != nw.Categorical or series.implementation.is_polars():
-        return None
-    elif series.implementation.is_pyarrow():
-        categories = series.to_native().combine_chunks().dictionary.to_pylist()
-    else:
-        categories = series.to_native().cat.categories
-    return list(map(as_text, categories))
+        return series.dtype.categories
+    if series.dtype != nw.Categorical or series.implementation.is_polars():
+        return ()
+    if series.implementation.is_pyarrow():
+        return list(series.to_native().combine_chunks().dictionary.to_pylist())
+    return list(series.to_native().cat.categories)
 
 
 def _batches(columns: list[nw.Series[Any]], factors: int) -> Iterator[Batch]:
@@ -155,18 +149,12 @@ def _batches(columns: list[nw.Series[Any]], factors: int) -> Iterator[Batch]:
     for series in columns:
         if series.dtype.is_nested():
             raise InputError(f"the column {series.name!r} holds {series.dtype}, not single values")
-    backend = columns[0].implementation
-    frame = nw.from_dict(
-        {key: series.to_native() for key, series in zip(keys, columns, strict=True)},
-        backend=backend,
-    )
+    natives = {key: series.to_native() for key, series in zip(keys, columns, strict=True)}
+    frame = nw.from_dict(natives, backend=columns[0].implementation)
     for start in range(0, len(frame), _BATCH_ROWS):
         part = frame[start : start + _BATCH_ROWS].with_row_index("row")
         groups = part.group_by(keys).agg(nw.col("row").min(), nw.len()).sort("row")
         for key, series in zip(keys[:factors], columns, strict=False):
             check_levels(as_text(series.name), groups[key].n_unique())
-        yield Batch(
-            [_values(groups[key]) for key in keys],
-            (groups["row"].to_numpy() + start + 1).tolist(),
-            groups["len"].to_numpy().astype(np.int64),
-        )
+        rows = (groups["row"] + start + 1).to_list()
+        yield Batch([_values(groups[key]) for key in keys], rows, groups["len"].to_list())

@@ -6,26 +6,17 @@ from itertools import chain
 
 from crosstally.errors import InputError
 from crosstally.io.assembly import Draft, assemble
-from crosstally.io.cells import (
-    filled_down,
-    is_gap,
-    is_number,
-    is_numeric,
-    is_percent,
-    is_total,
-    quoted,
-)
+from crosstally.io.cells import filled_down, is_gap, is_number, is_numeric, is_percent, is_total
 from crosstally.io.counts import parse_counts
-from crosstally.io.headers import are_labels, is_serial
+from crosstally.io.headers import SHARE_NAME, VARIABLE_NAME, are_labels, is_serial
 from crosstally.io.layout import find_column, levels
-from crosstally.io.options import Options, flag
+from crosstally.io.options import Options, flag, quoted
 from crosstally.io.sheet import Sheet
 from crosstally.table import Table, check_shape
 from crosstally.text import plural
 
 RECORD_OPTIONS = "columns count by missing literal keep_missing case"
 _GROUP_SIZE = re.compile(r"\s*\(\s*n\s*=\s*[\d,. ]+\)$", re.I)
-_PERCENT_NAME = re.compile(r"\(?%\)?|% .*|(row |col |column )?(%|percent(age)?|pct)", re.I)
 
 
 def without_percent_lines(sheet: Sheet) -> Sheet:
@@ -41,7 +32,7 @@ def without_percent_lines(sheet: Sheet) -> Sheet:
     dropped = sheet.height - len(kept)
     if not 0 < len(kept) <= dropped + 1 or dropped < 2:
         return sheet
-    return sheet.select(kept, f"dropped {plural(dropped, sheet.unit)} of percentages")
+    return sheet.select(kept).noting(f"dropped {plural(dropped, sheet.unit)} of percentages")
 
 
 def grid_table(sheet: Sheet, options: Options) -> Table:
@@ -56,9 +47,18 @@ def grid_table(sheet: Sheet, options: Options) -> Table:
     if 0 < 2 * len(shares) <= len(counting):
         counting = [at for at in counting if at not in shares]
         notes.append(f"dropped {plural(len(shares), 'column')} of percentages")
+    for name in filter(VARIABLE_NAME.fullmatch, (sheet.names[at] for at in counting)):
+        if options.layout is None and options.row_labels is not False:
+            raise InputError(
+                f"the column {quoted([name])} may not hold counts; pass {flag('rows', name)} if it "
+                f"labels the rows, or {flag('layout', 'grid')} if it holds counts. For records, "
+                "choose --rows and --columns"
+            )
     columns, column_variable = _column_labels(header, counting)
-    rows, row_variable, ignored = _row_labels(sheet, labelling, header)
-    if ignored:
+    varying = [at for at in labelling if levels(sheet.columns[at]) > 1] or labelling[:1]
+    rows = _row_labels(sheet, labelling, varying) if labelling else None
+    row_variable = _join([filled_down([line[at] for line in header])[-1] for at in varying])
+    if ignored := [sheet.names[at] for at in labelling if at not in varying and sheet.names[at]]:
         notes.append(f"ignored the columns that hold one text throughout: {quoted(ignored)}")
 
     def place(position: int) -> str:
@@ -89,17 +89,10 @@ def _label_columns(sheet: Sheet, options: Options) -> tuple[list[int], list[str]
         return sorted({0, *text}), []
     if 0 in text or any(levels(sheet.columns[at]) > 1 for at in text):
         return text, []
-    verdict = are_labels(first)
-    if all(map(is_number, filter(None, first))) and verdict is not True:
-        if corner and not is_number(corner) and all(map(is_number, sheet.names[1:2])):
-            verdict = True  # a name beside numeric column labels
-        elif len(sheet.columns) - len(text) < 3:
-            verdict = False
-        elif sheet.from_frame or not corner:
-            verdict = None if is_serial(first, 3 if corner else 4) else False
+    verdict = _first_column_labels(sheet, len(sheet.columns) - len(text))
     if verdict is None:
-        odd = next((at for at, cell in enumerate(first) if cell and not is_number(cell)), None)
-        fault = "" if odd is None else f"{sheet.place(odd, 0)} is not a number, and "
+        odd = [at for at, cell in enumerate(first) if cell and not is_number(cell)]
+        fault = f"{sheet.place(odd[0], 0)} is not a number, and " if odd else ""
         raise InputError(
             f"{fault}the first column ({quoted(first)}) may hold counts, or category codes that "
             f"label the rows; pass {flag('row_labels', True)} for labels, or "
@@ -107,10 +100,25 @@ def _label_columns(sheet: Sheet, options: Options) -> tuple[list[int], list[str]
         )
     if verdict:
         return [0, *text], []
-    note = (
-        f"took the first column as counts; if it labels the rows, pass {flag('row_labels', True)}"
-    )
+    note = f"took the first column as counts; for labels, pass {flag('row_labels', True)}"
     return text, [note] if corner and not sheet.from_frame else []
+
+
+def _first_column_labels(sheet: Sheet, width: int) -> bool | None:
+    """Whether the first of ``width`` columns of numbers labels the rows; None if that is open."""
+    corner = sheet.names[0]
+    # pandas prints the name of the row variable on a line of its own.
+    cells = [line[0] for line in zip(*sheet.columns[:2], strict=True) if line[0] and line[-1]]
+    verdict = are_labels(sheet.columns[0])
+    if verdict or any(map(is_total, cells)):
+        return True
+    if not all(map(is_number, cells)):
+        return verdict
+    if corner and not is_number(corner) and all(map(is_number, sheet.names[1:2])):
+        return True  # a name beside numeric column labels
+    if sheet.from_frame or not corner:
+        verdict = None if is_serial(cells, 3 if corner else 4) else False
+    return width > 2 and verdict
 
 
 def _complete_header(
@@ -124,10 +132,11 @@ def _complete_header(
         names, cells = [header[-1][at] for at in counting], [line[at] for at in counting]
         unfinished = len(set(names) - {""}) < len(names)
         unlabelled = bool(labelling) and not any(line[at] for at in labelling)
+        pivoted = start == 1 and len(set(sheet.names[1:])) == 1  # under one name for all values
         if any(cells):
             if any(map(is_number, cells)) or not (unfinished or unlabelled):
                 break
-        elif sheet.delimiter != " " and not unfinished:
+        elif not (sheet.delimiter == " " or unfinished or pivoted):
             break  # a label alone names the row variable only as pandas prints or saves it
         header.append(line)
         start += 1
@@ -135,10 +144,8 @@ def _complete_header(
 
 
 def _holds_percentages(column: Sequence[str], name: str) -> bool:
-    return bool(_PERCENT_NAME.fullmatch(name)) or (
-        any(map(is_percent, column[:3]))
-        and all(is_percent(cell) or is_gap(cell) for cell in column)
-    )
+    signed = any(map(is_percent, column[:3])) and all(is_percent(c) or is_gap(c) for c in column)
+    return signed or bool(SHARE_NAME.fullmatch(name))
 
 
 def _column_labels(header: list[list[str]], counting: list[int]) -> tuple[list[str] | None, str]:
@@ -164,22 +171,14 @@ def _column_labels(header: list[list[str]], counting: list[int]) -> tuple[list[s
     return [_GROUP_SIZE.sub("", label) for label in labels], variable
 
 
-def _row_labels(
-    sheet: Sheet, labelling: list[int], header: list[list[str]]
-) -> tuple[list[str] | None, str, list[str]]:
-    """The labels, the name of their variable, and the names of text columns that say nothing."""
-    if not labelling:
-        return None, "", []
-    varying = [at for at in labelling if levels(sheet.columns[at]) > 1] or labelling[:1]
+def _row_labels(sheet: Sheet, labelling: list[int], varying: list[int]) -> list[str]:
     *outer, inner = (sheet.columns[at] for at in varying)
     labels = [_join(parts) for parts in zip(*map(filled_down, outer), inner, strict=True)]
     for at in labelling:
         for line, cell in enumerate(sheet.columns[at]):
             if not inner[line] and is_total(cell):
                 labels[line] = cell
-    names = [next((line[at] for line in header[::-1] if line[at]), "") for at in varying]
-    ignored = [sheet.names[at] for at in labelling if at not in varying and sheet.names[at]]
-    return [_GROUP_SIZE.sub("", label) for label in labels], _join(names), ignored
+    return [_GROUP_SIZE.sub("", label) for label in labels]
 
 
 def _join(parts: Sequence[str]) -> str:

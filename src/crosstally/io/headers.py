@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from crosstally.errors import InputError
-from crosstally.io.cells import any_number, as_text, is_gap, is_number, is_numeric, is_total, quoted
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import any_number, as_text, is_gap, is_number, is_numeric, is_total
+from crosstally.io.options import Options, flag, quoted
 
 _RANGE = re.compile(r"(?=.*\d).*[-+<>\u2013\u2264\u2265 ]")  # 5+, <18, 20-29, 3 or more
 _YEARS = 1900, 2100
+SHARE_NAME = re.compile(r"\(?%\)?|% .*|(row |col(umn)? )?(%|percent(age)?|pct|prop(ortion)?)", re.I)
+VARIABLE_NAME = re.compile(  # of a column whose numbers are not counts
+    r"(.*[ _.])?(id|code)|age|year|dose|group|sex|gender|item|question|grade|stage|score", re.I
+)
 
 
 def starts_with_header(lines: list[list[str]], place: str, options: Options) -> bool:
@@ -27,7 +31,17 @@ def starts_with_header(lines: list[list[str]], place: str, options: Options) -> 
     if not numeric[0]:
         if not first[0] and all(numeric[1:]):  # an empty corner
             return True
-        if verdict is None and len(body) < 2 and all(map(is_number, over_numbers)):
+        if verdict is None and VARIABLE_NAME.fullmatch(first[0]) and is_serial(first[1:], 3):
+            return True
+        # The names of two variables are absent from the repeating labels below them.
+        names = [
+            cell
+            for cell, below, counts in zip(first, columns, numeric, strict=True)
+            if not counts and cell not in below and len(set(below)) < len(below)
+        ]
+        if len(names) > 1 and len(over_numbers) == 1 and verdict is False:
+            verdict = over_numbers == ["0"] or None  # pandas saves unnamed counts under 0
+        elif verdict is None and len(body) < 2 and all(map(is_number, over_numbers)):
             return False  # a header would leave one row
     elif all(map(is_number, first)):
         verdict = None if body and (verdict or _look_like_codes(first, columns[0])) else False
@@ -48,16 +62,12 @@ def _look_like_codes(first_line: Sequence[str], below_corner: Sequence[str]) -> 
 
 
 def _question(first: list[str], numeric: list[bool], place: str) -> str:
-    faults = [
-        f"{place}, column {at + 1} "
-        + (f"holds {quoted([cell])}, which is not a number; " if cell else "is blank; ")
-        for at, cell in enumerate(first)
-        if numeric[at] and not is_number(cell)
-    ]
+    odd = [at for at, cell in enumerate(first) if numeric[at] and not is_number(cell)]
+    fault = f"column {odd[0] + 1} holds {quoted([first[odd[0]]])}, so " if odd else ""
     return (
-        f"{''.join(faults[:1])}{place} ({quoted(first)}) may hold counts, or category codes that "
-        f"label the columns; pass {flag('header', True)} for labels, or {flag('header', False)} "
-        f"for counts. For the first column, likewise, {flag('row_labels', True)} or --no-row-labels"
+        f"{fault}{place} ({quoted(first)}) may hold counts, or category codes that label the "
+        f"columns; pass {flag('header', True)} for labels, or {flag('header', False)} for counts. "
+        f"For the first column, likewise, {flag('row_labels', True)} or --no-row-labels"
     )
 
 

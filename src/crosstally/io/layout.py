@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crosstally.errors import InputError
-from crosstally.io.cells import as_text, filled_down, is_numeric, is_total, quoted
-from crosstally.io.headers import is_serial
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import as_text, filled_down, is_numeric, is_total
+from crosstally.io.headers import SHARE_NAME, VARIABLE_NAME, is_serial
+from crosstally.io.options import Options, flag, quoted
 from crosstally.io.sheet import Sheet
 
 _COUNT_NAME = re.compile(r"counts?|freq|frequency", re.I)
@@ -30,8 +30,8 @@ class Fields(NamedTuple):
         return self.factors if self.counts is None else [*self.factors, self.counts]
 
 
-def find_column(names: Sequence[str], wanted: object, option: str) -> int:
-    """A column by its name, else by its name in another letter case, else by position from 1."""
+def find_column(names: Sequence[str], wanted: object, option: str, kind: str = "column") -> int:
+    """A column or sheet by its name, in any letter case if need be, or by position from 1."""
     text = as_text(wanted)
     found = (
         [at for at, name in enumerate(names) if name == text]
@@ -39,8 +39,8 @@ def find_column(names: Sequence[str], wanted: object, option: str) -> int:
         or [at for at in range(len(names)) if str(at + 1) == text]
     )
     if len(found) != 1:
-        many = "several columns are" if found else "no column is"
-        known = f"the columns are {quoted(names, 30)}" if any(names) else "there is no header"
+        many = f"several {kind}s are" if found else f"no {kind} is"
+        known = f"the {kind}s are {quoted(names, 30)}" if any(names) else "there is no header"
         raise InputError(f"{flag(option)}: {many} named {quoted([text])}; {known}")
     return found[0]
 
@@ -53,13 +53,11 @@ def fill_merged_labels(sheet: Sheet) -> Sheet:
     """Long form from a pivot table names each outer category once, in a merged cell."""
     outer, *others = sheet.columns
     named = list(filter(None, outer))
-    once = bool(outer[0]) and len(set(named)) == len(named) <= sheet.height / 2
-    if not (
-        once and len(others) > 1 and _crossed([filled := tuple(filled_down(outer)), others[0]])
-    ):
+    once = outer[0] and len(others) > 1 and len(set(named)) == len(named) <= sheet.height / 2
+    if not (once and _crossed([filled := tuple(filled_down(outer)), others[0]])):
         return sheet
     note = f"repeated the labels of the column {quoted([sheet.name(0)])} over the blanks below them"
-    return dataclasses.replace(sheet, columns=[filled, *others], notes=(*sheet.notes, note))
+    return dataclasses.replace(sheet, columns=[filled, *others]).noting(note)
 
 
 def is_grid(sheet: Sheet, options: Options) -> bool:
@@ -74,6 +72,8 @@ def is_grid(sheet: Sheet, options: Options) -> bool:
         return False
     if len(sheet.columns) > 2 and named_count(sheet, ()) is not None:
         return False
+    if _MAYBE_COUNT_NAME.fullmatch(sheet.names[-1]) and _crossed(sheet.columns[-3:-1]):
+        return False
     # A constant text further in, such as a remark, labels nothing.
     labelling = varying or [at for at in text if at == 0 or len(numeric) == 1]
     labels = [cell for at in labelling[:1] for cell in sheet.columns[at] if cell]
@@ -81,7 +81,7 @@ def is_grid(sheet: Sheet, options: Options) -> bool:
         return False
     if options.row_labels is None and _may_be_coded_records(sheet, numeric, bool(labelling)):
         raise InputError(
-            f"the numbers in these {sheet.height:,} {sheet.unit}s may be counts, or the codes of "
+            f"the numbers in these {sheet.unit}s may be counts, or the codes of "
             f"categories with one record a {sheet.unit}; pass {flag('layout', 'grid')} for counts, "
             f"or choose the variables with {_CHOOSE}, and any counts with {flag('count')}"
         )
@@ -98,9 +98,8 @@ def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> b
     coded = [sheet.columns[at] for at in numeric if _repeats(sheet.columns[at])]
     if len(coded) < 2:
         return False
-    if _ID_NAME.fullmatch(sheet.names[0]) or (len(numeric) == 3 and _crossed(coded[:2])):
-        return True
-    if sheet.names[0] and not labelled and not sheet.from_frame:
+    named = _ID_NAME.fullmatch(sheet.names[0]) if labelled or sheet.from_frame else sheet.names[0]
+    if named or (len(numeric) == 3 and _crossed(coded[:2])):
         return True
     tall = sheet.height >= max(20, 4 * len(numeric))
     return tall and sum(len(set(column)) <= (5 if labelled else 12) for column in coded) > 1
@@ -108,20 +107,15 @@ def _may_be_coded_records(sheet: Sheet, numeric: list[int], labelled: bool) -> b
 
 def _crossed(columns: Sequence[Sequence[str]]) -> bool:
     """Whether the lines list most combinations of these columns, each once, as long form does."""
-    if len(columns) < 2:
-        return False
     sizes = [len(set(column)) for column in columns]
-    height = len(columns[0])
-    dense = min(sizes) > 1 and max(sizes) < height >= math.prod(sizes) / 2
+    height = max(map(len, columns), default=0)
+    dense = len(sizes) > 1 and min(sizes) > 1 and max(sizes) < height >= math.prod(sizes) / 2
     return dense and len(set(zip(*columns, strict=True))) == height
 
 
 def named_count(sheet: Sheet, taken: Sequence[int | None]) -> int | None:
-    found = [
-        at
-        for at, name in enumerate(sheet.names)
-        if at not in taken and _COUNT_NAME.fullmatch(name) and is_numeric(sheet.columns[at])
-    ]
+    named = [at for at, name in enumerate(sheet.names) if _COUNT_NAME.fullmatch(name)]
+    found = [at for at in named if at not in taken and is_numeric(sheet.columns[at])]
     return found[0] if len(found) == 1 else None
 
 
@@ -135,9 +129,7 @@ def choose_fields(sheet: Sheet, options: Options) -> Fields:
         if getattr(options, name) is not None
     }
     if len(set(given.values())) < len(given):
-        raise InputError(
-            f"{' and '.join(f'--{name}' for name in given)} must name different columns"
-        )
+        raise InputError(f"--{' and --'.join(given)} must name different columns")
     spare = [at for at in range(len(sheet.columns)) if at not in given.values()]
     lacking = [name for name in ("rows", "columns") if name not in given]
     count, notes = given.get("count"), []
@@ -171,6 +163,8 @@ def _variables(sheet: Sheet, columns: Sequence[int]) -> list[int]:
     def classifies(name: str, column: Sequence[str]) -> bool:
         if any(sheet.names) and not name:
             return _repeats(column)
+        if SHARE_NAME.fullmatch(name):
+            return False
         if sheet.partial:  # the start of a sorted file may show one level, or each level once
             return not _ID_NAME.fullmatch(name) or _repeats(column)
         size = len(set(column) - {""})
@@ -190,18 +184,17 @@ def _find_count(
     if chosen and sheet.from_frame and options.layout is None:
         return None
     candidates = [at for at in spare if _could_count(sheet, at)]
-    variables = [
-        at
-        for at in _variables(sheet, range(len(sheet.columns)))
-        if len(set(sheet.columns[at])) < sheet.height
-    ]
-    once_each = chosen and _crossed([sheet.columns[at] for at in given.values()])
+    variables = _variables(sheet, range(len(sheet.columns)))
+    repeating = [at for at in variables if len(set(sheet.columns[at])) < sheet.height]
+    factors = [sheet.columns[at] for at in given.values()]
+    # The start of a long file may list each level of one variable, under one level of the other.
+    starts = sheet.partial and {len(set(column)) for column in factors} == {1, sheet.height}
+    once_each = chosen and (starts or _crossed(factors))
     for at in reversed(candidates[-20:]):
         name = sheet.name(at)
         suggestive = _MAYBE_COUNT_NAME.fullmatch(name)
-        crossed = once_each or _crossed(
-            [sheet.columns[other] for other in variables if other != at]
-        )
+        others = [sheet.columns[other] for other in repeating if other != at]
+        crossed = once_each or _crossed(others)
         alone = len(candidates) == 1
         if (crossed and suggestive) or (alone and (options.layout or (crossed and not chosen))):
             return at
@@ -217,10 +210,11 @@ def _find_count(
 
 def _could_count(sheet: Sheet, at: int) -> bool:
     name, column = sheet.names[at], sheet.columns[at]
-    if (any(sheet.names) and not name) or not (any(column) and is_numeric(column)):
+    unnamed = any(sheet.names) and not name
+    if unnamed or any(kind.fullmatch(name) for kind in (_ID_NAME, VARIABLE_NAME, SHARE_NAME)):
         return False
-    numbering = _ID_NAME.fullmatch(name) or is_serial(column, 5)
-    return not numbering or bool(_MAYBE_COUNT_NAME.fullmatch(name))
+    numbering = is_serial(column, 5) and not _MAYBE_COUNT_NAME.fullmatch(name)
+    return any(column) and is_numeric(column) and not numbering
 
 
 def _choice_needed(sheet: Sheet, count: int | None) -> str:
@@ -247,9 +241,7 @@ def _check_header(sheet: Sheet, factors: list[int], count: int | None) -> None:
                 f"pass {flag('header', False)} if there is no header, or remove a repeated header. "
                 f"If it is a true value, {answer}"
             )
-    if all(
-        column.count(column[0]) == 1 and sheet.height > 8 * levels(column) for column in columns
-    ):
+    if all(cells.count(cells[0]) == 1 and sheet.height > 8 * levels(cells) for cells in columns):
         raise InputError(
             f"{sheet.unit} {sheet.numbers[0]} holds {quoted(column[0] for column in columns)}, "
             f"found nowhere else; pass {flag('skip', sheet.numbers[0] - 1)} if that is the header, "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from crosstally.errors import InputError, check_choice, check_whole
@@ -66,6 +67,13 @@ def flag(name: str, value: object = None) -> str:
     typed = ",".join(map(str, words))
     typed = f'"{typed}"' if set(typed) & set(" <>#()") else typed
     return f"--{dashed} {typed} ({name}={value!r})"
+
+
+def quoted(texts: Iterable[str], limit: int = 8) -> str:
+    """Users' texts for a message: in quotes, and neither too many nor too long."""
+    first = list(islice(texts, limit + 1))
+    shown = [repr(text if len(text) <= 60 else f"{text[:57]}...") for text in first[:limit]]
+    return ", ".join(shown + ["..."] * (len(first) > limit))
 
 
 def texts_of(values: object) -> set[str]:

@@ -129,6 +129,5 @@ def _tables(source: Any, options: Options) -> dict[str, Table]:
 def _examples_folder() -> Path:
     """A wheel carries the examples inside the package; a checkout has them at its root."""
     package = Path(__file__).parents[1]
-    return (
-        package / "examples" if (package / "examples").is_dir() else package.parents[1] / "examples"
-    )
+    packaged = package / "examples"
+    return packaged if packaged.is_dir() else package.parents[1] / "examples"

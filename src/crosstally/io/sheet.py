@@ -1,16 +1,16 @@
 """Finding the table among lines of cells: its titles, header, body and footnotes."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import NamedTuple
 
 from crosstally.errors import InputError
-from crosstally.io.cells import is_number, quoted
-from crosstally.io.headers import are_labels, starts_with_header
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import is_number
+from crosstally.io.headers import are_labels, is_serial, starts_with_header
+from crosstally.io.options import Options, flag, quoted
 from crosstally.text import plural
 
 _FOOTNOTE = re.compile(r"#\s|(sources?|notes?)[:.]", re.I)
@@ -27,7 +27,7 @@ class Line(NamedTuple):
         return list(filter(None, self.cells))
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Sheet:
     """A rectangle of text with its header. Every source is brought into this form."""
 
@@ -53,13 +53,12 @@ class Sheet:
     def place(self, line: int, column: int) -> str:
         return f"{self.unit} {self.numbers[line]}, column {self.name(column)}"
 
-    def select(self, lines: Sequence[int], note: str = "") -> "Sheet":
-        return dataclasses.replace(
-            self,
-            columns=[tuple(map(column.__getitem__, lines)) for column in self.columns],
-            numbers=[self.numbers[line] for line in lines],
-            notes=(*self.notes, note) if note else self.notes,
-        )
+    def select(self, lines: Sequence[int]) -> "Sheet":
+        columns = [tuple(map(column.__getitem__, lines)) for column in self.columns]
+        return replace(self, columns=columns, numbers=[self.numbers[line] for line in lines])
+
+    def noting(self, *notes: str) -> "Sheet":
+        return replace(self, notes=(*self.notes, *notes))
 
 
 def find_table(
@@ -71,16 +70,18 @@ def find_table(
     model, positions = _shape(lines)
     start = _first_line(lines, model, positions)
     titles, lines = lines[:start], lines[start:]
-    footnotes = [] if partial else _pop_footnotes(lines, positions)
+    footnotes: list[Line] = []
+    while not partial and len(lines) > 1 and _is_footnote(lines, positions):
+        footnotes.insert(0, lines.pop())
     notes = []
     if len(lines[0].cells) == positions[-1] and _lacks_corner(lines, options):
         lines[0] = Line(lines[0].number, ["", *lines[0].cells])
         notes.append("the header is one cell short, so the first column is taken to have no name")
 
-    pick = itemgetter(*positions)
-
     def cells(line: Line) -> list[str]:
-        return list(pick(line.cells + [""] * (positions[-1] + 1 - len(line.cells))))
+        return list(
+            itemgetter(*positions)(line.cells + [""] * (positions[-1] + 1 - len(line.cells)))
+        )
 
     # Between spaces, pandas prints the name of the row variable alone below the header.
     exempt = [line for line in lines[1:2] if delimiter == " " and len(line.cells) == 1]
@@ -125,17 +126,15 @@ def _shape(lines: list[Line]) -> tuple[Line, list[int]]:
     usual = [line for line in wide if len(line.cells) == width]
     columns = zip(*(line.cells for line in usual), strict=True)
     used = {at for at, column in enumerate(columns) if any(column)}
-    for line in wide:
-        if len(line.cells) != width:
-            used.update(at for at, cell in enumerate(line.cells[:width]) if cell)
+    for cells in (line.cells[:width] for line in wide if len(line.cells) != width):
+        used.update(at for at, cell in enumerate(cells) if cell)
     return usual[0], sorted(used)
 
 
 def _is_tabular(line: Line) -> bool:
     filled = line.filled
-    if len(filled) < 2:
-        return False
-    return not _CAPTION.match(" ".join(filled[:2])) or all(map(is_number, filled[1:]))
+    caption = _CAPTION.match(" ".join(filled[:2])) and not all(map(is_number, filled[1:]))
+    return len(filled) > 1 and not caption
 
 
 def _first_line(lines: list[Line], model: Line, positions: list[int]) -> int:
@@ -162,17 +161,10 @@ def _lacks_corner(lines: list[Line], options: Options) -> bool:
     """Whether a short first line is a header as R writes it, with nothing over the row labels."""
     if options.header is not None:
         return options.header
-    down = are_labels([line.cells[0] for line in lines[1:200]])
-    across = are_labels(lines[0].cells)
-    codes = down is True and all(map(is_number, lines[0].cells))
-    return codes or (down is not False and across is True)
-
-
-def _pop_footnotes(lines: list[Line], positions: list[int]) -> list[Line]:
-    footnotes: list[Line] = []
-    while len(lines) > 1 and _is_footnote(lines, positions):
-        footnotes.append(lines.pop())
-    return footnotes[::-1]
+    top, side = lines[0].cells, [line.cells[0] for line in lines[1:200]]
+    across, down = are_labels(top), are_labels(side)
+    codes = down or side == top or (across is None and is_serial(side, 2))
+    return (codes and all(map(is_number, top))) or (across is True and down is not False)
 
 
 def _is_footnote(lines: list[Line], positions: list[int]) -> bool:
@@ -184,10 +176,8 @@ def _is_footnote(lines: list[Line], positions: list[int]) -> bool:
     if _FOOTNOTE.match(first):
         return True
     if rest:
-        short = len(last.cells) != len(lines[0].cells)
-        return not _has_number([last]) and (
-            not _is_tabular(last) or (short and _has_number(lines[1:2]))
-        )
+        short = len(last.cells) != len(lines[0].cells) and _has_number(lines[1:2])
+        return not _has_number([last]) and (short or not _is_tabular(last))
     at = last.cells.index(first)
     if at > positions[0] or any(line.cells[at : at + 1] == [first] for line in lines[:-1]):
         return False

@@ -1,47 +1,64 @@
 """Totals: recognised, checked against the cells, and never taken as data."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from crosstally.errors import InputError
-from crosstally.io.cells import is_total, quoted
-from crosstally.io.options import Options, flag
+from crosstally.io.cells import is_total
+from crosstally.io.options import Options, flag, quoted
 from crosstally.table import BoolArray, FloatArray
 
+Labels = Sequence[str]
+BySide = list[list[int]]  # positions of rows, then of columns
+
 _SIDES = ("row", "column")
+_SIZE_NAME = re.compile(r"n|trials|(sample|group)[ _.]size", re.I)
 
 
 def find_body(
-    values: FloatArray, rows: Sequence[str], columns: Sequence[str], options: Options
-) -> tuple[list[int], list[int], list[str]]:
+    values: FloatArray, labels: Sequence[Labels], options: Options
+) -> tuple[BySide, list[str]]:
     """The rows and the columns that are data, and notes on those that are totals."""
-    labels = rows, columns
-    totals = [_total_lines(labels[axis], _SIDES[axis], options) for axis in (0, 1)]
+    sides = zip((values, values.T), labels, _SIDES, strict=True)
+    totals = [_total_lines(*side, options.totals) for side in sides]
     body = [sorted(set(range(len(labels[axis]))) - set(totals[axis])) for axis in (0, 1)]
     if not all(body):
         raise InputError(f"there are only totals; if they are data, pass {flag('totals', 'none')}")
     # Faulty cells get their own messages later, which say more than a sum that is off.
     fractional = (np.nan_to_num(values, posinf=0, neginf=0) % 1).any()
     if np.isinf(values).any() or (values < 0).any() or (fractional and not options.fractional):
-        return body[0], body[1], []
+        return body, []
     tolerance = 2e-3 if fractional else 0  # printed fractions are rounded
     _check_sums(values, labels, totals, body, tolerance)
+    cells = values[np.ix_(*body)]
     if options.totals is None:
-        _ask_about_unlabelled(values[np.ix_(*body)], labels, totals, tolerance)
+        _ask_about_unlabelled(cells, labels, totals, tolerance)
+        if not totals[1]:
+            _ask_about_sizes(cells, labels[1])
     notes = [
         f"dropped the {_SIDES[axis]} of totals {quoted([labels[axis][at]])}, which adds up"
         for axis in (0, 1)
         for at in totals[axis]
     ]
-    return body[0], body[1], notes
+    may_ask = options.totals is None and not (fractional or any(totals))
+    return body, notes + _check_percentages(cells, labels[1], may_ask)
 
 
-def _total_lines(labels: Sequence[str], side: str, options: Options) -> list[int]:
-    if options.totals == "none":
-        return []
-    found = [at for at, label in enumerate(labels) if is_total(label)]
-    return [len(labels) - 1] if options.totals in (side, "both") else found
+def _total_lines(lines: FloatArray, labels: Labels, side: str, given: str | None) -> list[int]:
+    if given in (side, "both"):
+        return [0 if _ends_in_sums(lines[::-1]) and not _ends_in_sums(lines) else len(labels) - 1]
+    return [at for at, label in enumerate(labels) if given != "none" and is_total(label)]
+
+
+def _ends_in_sums(lines: FloatArray, tolerance: float = 0) -> bool:
+    """Whether the last line is the sum of two or more others."""
+    stated = np.nan_to_num(lines[-1])
+    if stated[:-1].any():
+        stated[-1] = lines[-1, -1]  # only the corner of the totals is ever left blank
+    sums = np.nansum(lines[:-1], axis=0)
+    return len(lines) > 2 and stated.any() and not _differ(stated, sums, tolerance).any()
 
 
 def _differ(stated: FloatArray, sums: FloatArray, tolerance: float) -> BoolArray:
@@ -49,11 +66,7 @@ def _differ(stated: FloatArray, sums: FloatArray, tolerance: float) -> BoolArray
 
 
 def _check_sums(
-    values: FloatArray,
-    labels: Sequence[Sequence[str]],
-    totals: list[list[int]],
-    body: list[list[int]],
-    tolerance: float,
+    values: FloatArray, labels: Sequence[Labels], totals: BySide, body: BySide, tolerance: float
 ) -> None:
     # For each side, the lines whose totals fail: (line, its total's line, stated, actual).
     faults: list[list[tuple[int, int, float, float]]] = [[], []]
@@ -85,28 +98,47 @@ def _check_sums(
 
 
 def _ask_about_unlabelled(
-    values: FloatArray, labels: Sequence[Sequence[str]], totals: list[list[int]], tolerance: float
+    values: FloatArray, labels: Sequence[Labels], totals: BySide, tolerance: float
 ) -> None:
-    suspects = []
-    for axis, lines in enumerate((np.nan_to_num(values), np.nan_to_num(values.T))):
-        if not totals[axis] and len(lines) > 2 and lines[-1].any():
-            stated = (values, values.T)[axis][-1]
-            # Only the corner of the totals is ever left blank.
-            stated = np.append(lines[-1, :-1], stated[-1]) if lines[-1, :-1].any() else lines[-1]
-            if not _differ(stated, lines[:-1].sum(axis=0), tolerance).any():
-                suspects.append(axis)
+    suspects = {}
+    for side, lines, names, known in zip(_SIDES, (values, values.T), labels, totals, strict=True):
+        if known:
+            continue
+        if _ends_in_sums(lines, tolerance):
+            suspects[side] = f"last {side} ({quoted(names[-1:])})"
+        # Totals come first only under a label, and small counts often add up by chance.
+        elif names[0] != "1" and lines[0].sum() > 20 and _ends_in_sums(lines[::-1], tolerance):
+            suspects[side] = f"first {side} ({quoted(names[:1])})"
     if suspects:
-        which = " and ".join(f"last {_SIDES[at]} ({quoted(labels[at][-1:])})" for at in suspects)
-        both = len(suspects) == 2
+        verb, answer = ("equal", "both") if len(suspects) == 2 else ("equals", *suspects)
         raise InputError(
-            f"the {which} {'equal' if both else 'equals'} the sum of the others, and may hold "
-            f"totals; pass {flag('totals', 'both' if both else _SIDES[suspects[0]])} to drop "
-            f"totals, or {flag('totals', 'none')} if all of it is data"
+            f"the {' and '.join(suspects.values())} {verb} the sum of the others, and may hold "
+            f"totals; pass {flag('totals', answer)} to drop totals, or {flag('totals', 'none')} "
+            "if all of it is data"
         )
-    names = [label.casefold() for label in labels[1]]
-    named_as_size = names[-1] == "n" and "y" not in names and len(names) > 1 and not totals[1]
-    if named_as_size and (values[:, :-1] <= values[:, -1:]).all():
-        raise InputError(
-            f"the last column, {labels[1][-1]!r}, may hold the size of each group, which is no "
-            f"category; give one count for each category, or pass {flag('totals', 'none')}"
-        )
+
+
+def _ask_about_sizes(values: FloatArray, columns: Sequence[str]) -> None:
+    """Events beside the size of each group are not two categories."""
+    if len(columns) < 2 or {"Y", "y", "S"} & set(columns):  # N is then No, or North
+        return
+    for at in (0, -1):
+        if _SIZE_NAME.fullmatch(columns[at]) and (values[:, at] == values.max(axis=1)).all():
+            raise InputError(
+                f"the column {columns[at]!r} may hold the size of each group, which is no "
+                f"category; give one count for each category, or pass {flag('totals', 'none')}"
+            )
+
+
+def _check_percentages(values: FloatArray, columns: Sequence[str], may_ask: bool) -> list[str]:
+    """Groups of exactly 100 are a common design, but sums a little off 100 come from rounding."""
+    marked = all(label.endswith(("(%)", " %")) for label in columns)
+    for side, lines in zip(_SIDES, (values, values.T), strict=True):
+        off = np.abs(lines.sum(axis=1) - 100).max()
+        rounding = min(2, lines.shape[1] // 3)  # two shares round to a sum of 100, ties apart
+        if len(lines) > 1 and off <= max(1, rounding):
+            doubt = f"every {side} adds up to about 100; tests are invalid on percentages"
+            if may_ask and (marked or 0 < off <= rounding):
+                raise InputError(f"{doubt}. If the cells are counts, pass {flag('totals', 'none')}")
+            return [doubt]
+    return []
