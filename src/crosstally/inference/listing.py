@@ -1,12 +1,14 @@
-"""Exact tests of small tables, many at a time, by listing every table with their margins.
+"""Exact tests of small tables, many at a time, by going through every table with their margins.
 
-Where those tables are few, this ends before the general engine has planned its work.
+The columns are dealt into two halves, and each way to fill a half is listed with its part of the
+statistic and its weight. A table is a pair of such fillings that together use up the rows. On small
+tables this ends before the general engine has planned its work, and on others it soon gives up.
 """
 
 import functools
 import math
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,18 +17,21 @@ from crosstally.inference.options import Options
 from crosstally.jit import inline, kernel
 from crosstally.models.independence import expected_counts, safe_divide
 from crosstally.models.statistics import FISHER, NAMES, PEARSON, TREND, G, listed_terms
-from crosstally.models.trend import trend_weights
-from crosstally.run import Run
+from crosstally.models.trend import trend_tolerance, trend_weights
+from crosstally.run import Run, checkpoint
 from crosstally.table import FloatArray, IntArray
 
-MOST_TABLES = 30_000
 _MOST_CELLS = 64
 _MOST_TOTAL = 10_000  # keeps ten digits in sums of log-factorials
-_JOB_TABLES = 1e6  # about 20 ms
-_TREND_TOLERANCE = 1e-10  # on the scale of z
+# Past any of these, the general engine is about as quick.
+_MOST_FILLINGS, _MOST_BUCKETS, _MOST_PAIRS = 2**17, 2**14, 4_000_000
 # A table may be this improbable, and those that matter beside it still do not underflow.
-_LOG_RAREST, _NEGLIGIBLE = -600.0, 1e-290
+_LOG_RAREST = -600.0
+_JOB_TABLES, _CALL_TABLES = 4096, 64
+_BUCKET_SHIFT = 48
 _EPSILON = sys.float_info.epsilon
+
+Span: TypeAlias = tuple[int, int]  # where a list of fillings starts and stops
 
 
 class _Terms(NamedTuple):
@@ -36,48 +41,36 @@ class _Terms(NamedTuple):
     listed: FloatArray
 
 
-class _Walk(NamedTuple):
-    """The state of a depth-first walk over the cells in ``order``."""
+class _Lists(NamedTuple):
+    """Lists of fillings, one after another, and the scratch space to make them.
 
-    order: IntArray
-    rows: IntArray  # what is left of each margin
-    columns: IntArray
-    counts: IntArray  # at each depth, with the largest that is possible there
-    tops: IntArray
-    sums: FloatArray  # the terms, and ln P, of the cells before each depth
-    logs: FloatArray
+    A key packs the counts that a filling takes from each row. Each row has a field of bits with a
+    guard bit above it, so one subtraction shows whether all rows have enough left. The top bits
+    number the bucket, which the fillings that take the same counts share.
+    """
 
-
-def listing_sizes(tables: IntArray) -> FloatArray:
-    """For each table of a stack, a bound on the tables to list; infinite if listing is unfit."""
-    height, width = tables.shape[1:]
-    if min(height, width) < 2 or height * width > _MOST_CELLS:
-        return np.full(len(tables), math.inf)
-    limit = np.array([_MOST_TOTAL + _MOST_CELLS])
-    log_factorial = functools.partial(listed_terms(FISHER, limit, limit).take, mode="clip")
-    rows, columns = np.einsum("kij->ik", tables), np.einsum("kij->jk", tables)
-    totals, log_sizes = rows.sum(axis=0), []
-    log_tables = -log_factorial(totals) - np.einsum("kij->k", log_factorial(tables))
-    for lines, parts in ((rows, width), (columns, height)):
-        # All lines but the fullest fix a table, and each is one way to split its sum into parts.
-        ways = log_factorial(lines + parts - 1) - log_factorial(lines) - log_factorial(parts - 1)
-        log_sizes.append(ways.sum(axis=0) - ways.max(axis=0))
-        log_tables += log_factorial(lines).sum(axis=0)
-    fit = (totals <= _MOST_TOTAL) & (log_tables > _LOG_RAREST)
-    return np.where(fit, np.exp(np.minimum(*log_sizes)), math.inf)
+    keys: IntArray
+    sums: FloatArray
+    chances: FloatArray
+    buckets: IntArray
+    rows: IntArray
+    units: IntArray  # what one count in each row adds to a key
+    log_shares: FloatArray  # of the rows
+    counts: IntArray  # of the column being filled
+    starts: IntArray  # of each column's list
+    sizes: IntArray
 
 
 def exact_by_listing(
-    tables: IntArray,
-    sizes: FloatArray,
-    scores: tuple[FloatArray, FloatArray],
-    options: Options,
-    run: Run,
+    tables: IntArray, scores: tuple[FloatArray, FloatArray], options: Options, run: Run
 ) -> tuple[FloatArray, FloatArray]:
-    """The statistic and ln p of each table in a stack, given its ``listing_sizes``."""
-    job_of_table = (np.cumsum(sizes + 10 * tables[0].size) / _JOB_TABLES).astype(np.int64)
-    parts = np.split(tables, np.flatnonzero(np.diff(job_of_table)) + 1)
-    jobs = [(part, scores, options) for part in parts]
+    """The statistic and ln p of each table in a stack. ln p is NaN where listing is unfit."""
+    if tables[0].size > _MOST_CELLS:
+        return np.zeros(len(tables)), np.full(len(tables), math.nan)
+    if tables.shape[1] > tables.shape[2]:
+        tables, scores = tables.transpose(0, 2, 1), (scores[1], scores[0])
+    starts = range(0, len(tables), _JOB_TABLES)
+    jobs = [(tables[start : start + _JOB_TABLES], scores, options) for start in starts]
     found = np.concatenate(list(run.map(_test_part, jobs, label="Exact tests")))
     return found[:, 0], found[:, 1]
 
@@ -85,25 +78,42 @@ def exact_by_listing(
 def _test_part(
     tables: IntArray, scores: tuple[FloatArray, FloatArray], options: Options
 ) -> FloatArray:
-    kind, expected = NAMES.index(options.name), expected_counts(tables)
-    weights = safe_divide(np.ones(tables.shape), expected)
+    tables, kind = np.array(tables, order="C"), NAMES.index(options.name)
+    weights, tolerances = np.zeros(tables.shape), np.zeros(len(tables))
+    found = np.full((len(tables), 2), math.nan)
+    if kind != FISHER:
+        expected = expected_counts(tables)
+        found[:, 0] = chi_square_statistic(tables, expected, scores, options)
+        weights = safe_divide(np.ones(tables.shape), expected)
     if kind == TREND:
         weights = trend_weights(tables, *scores) * (-1 if options.alternative == "less" else 1)
-    largest = np.array([tables.sum(axis=(1, 2)).max()])
-    factorials = listed_terms(FISHER, largest, largest)
-    listed = listed_terms(G, largest, largest) if kind == G else factorials
+        tolerances = trend_tolerance(tables, weights, *scores)
+    terms = _Terms(kind, kind == TREND and not options.one_sided, *_listed(kind))
     height, width = tables.shape[1:]
-    # The last 2x2 block has a loop of its own. Each other cell follows those above and left of it.
-    order = [(i, j) for i in range(height - 2) for j in range(width)]
-    order += [(i, j) for j in range(width - 2) for i in (height - 2, height - 1)]
-    terms = _Terms(kind, kind == TREND and not options.one_sided, factorials, listed)
-    cells = np.array(order, dtype=np.int64).reshape(-1, 2)
-    walk = _Walk(cells, *np.empty((4, height * width), np.int64), *np.empty((2, height * width)))
-    found = np.zeros((len(tables), 2))
-    _test_tables(np.array(tables, order="C"), np.ascontiguousarray(weights), terms, walk, found)
-    if kind != FISHER:
-        found[:, 0] = chi_square_statistic(tables, expected, scores, options)
+    lists = _Lists(
+        keys=np.empty(_MOST_FILLINGS, np.int64),
+        sums=np.empty(_MOST_FILLINGS),
+        chances=np.empty(_MOST_FILLINGS),
+        buckets=np.empty(_MOST_BUCKETS + 1, np.int64),
+        rows=np.empty(height, np.int64),
+        units=np.empty(height, np.int64),
+        log_shares=np.empty(height),
+        counts=np.empty(height, np.int64),
+        starts=np.empty(width, np.int64),
+        sizes=np.empty(width, np.int64),
+    )
+    for start in range(0, len(tables), _CALL_TABLES):
+        checkpoint()
+        part = slice(start, start + _CALL_TABLES)
+        _test_tables(tables[part], weights[part], tolerances[part], terms, lists, found[part])
     return found
+
+
+@functools.cache
+def _listed(kind: int) -> tuple[FloatArray, FloatArray]:
+    largest = np.array([_MOST_TOTAL])
+    factorials = listed_terms(FISHER, largest, largest)
+    return factorials, listed_terms(G, largest, largest) if kind == G else factorials
 
 
 @inline
@@ -114,95 +124,175 @@ def _term(terms: _Terms, count: int, weight: float) -> float:
     return weight * count if terms.kind == TREND else float(terms.listed[np.uint64(count)])
 
 
-@kernel
+@kernel(reassociate=True)
 def _test_tables(
-    tables: IntArray, weights: FloatArray, terms: _Terms, walk: _Walk, found: FloatArray
+    tables: IntArray,
+    weights: FloatArray,
+    tolerances: FloatArray,
+    terms: _Terms,
+    lists: _Lists,
+    found: FloatArray,
 ) -> None:
-    """Fills ``found`` with -ln P(table) and ln p."""
+    """Fills ``found`` with ln p, after -ln P(table) if that is the statistic."""
     for k in range(len(tables)):
-        threshold, found[k, 0] = _start(tables[k], weights[k], terms, walk)
-        tail = rest = 0.0
-        depth, entering = 0, True
-        while depth >= 0:
-            if depth == len(walk.order):
-                extreme, other = _last_block(weights[k], terms, walk, threshold)
-                tail, rest, entering = tail + extreme, rest + other, False
-            else:
-                entering = _advance(weights[k], terms, walk, depth, entering)
-            depth += 1 if entering else -1
-        found[k, 1] = math.log(tail / (tail + rest))
+        table = tables[k]
+        total, full, guards = _lay_out_keys(table, lists)
+        if total > _MOST_TOTAL or full < 0:
+            continue
+        observed, log_table = _observe(table, weights[k], total, terms, lists)
+        if log_table < _LOG_RAREST:
+            continue
+        end = _list_columns(table, weights[k], terms, lists)
+        left, right = _list_halves(lists, end, full, guards)
+        if left[1] == left[0]:
+            continue
+        tolerance = (
+            tolerances[k] if terms.kind == TREND else _EPSILON * (16 + table.size) * observed
+        )
+        high = (abs(observed) if terms.folded else observed) - tolerance
+        found[k, 1] = _join(lists, left, right, full, -high if terms.folded else -math.inf, high)
+        if terms.kind == FISHER:
+            found[k, 0] = max(-log_table, 0.0)
 
 
 @inline
-def _start(table: IntArray, weights: FloatArray, terms: _Terms, walk: _Walk) -> tuple[float, float]:
-    """Set up the walk. Returns the least sum of terms that is extreme, and -ln P(table)."""
-    rows, columns, factorials = walk.rows, walk.columns, terms.factorials
-    height, width = table.shape
-    total, observed, log_cells, log_lines = 0, 0.0, 0.0, 0.0
-    for line in range(max(height, width)):
-        rows[line] = columns[line] = 0
-    for i in range(height):
-        for j in range(width):
+def _lay_out_keys(table: IntArray, lists: _Lists) -> tuple[int, int, int]:
+    """The total, the key of the full rows (-1 if the buckets are too many) and the guard bits."""
+    rows, total, fullest = lists.rows, 0, 0
+    for i in range(len(rows)):
+        rows[i] = 0
+        for j in range(table.shape[1]):
             rows[i] += table[i, j]
-            columns[j] += table[i, j]
-            observed += _term(terms, table[i, j], weights[i, j])
-            log_cells += factorials[table[i, j]]
-    for line in range(max(height, width)):
-        total += rows[line]
-        log_lines += factorials[rows[line]] + factorials[columns[line]]
-    walk.sums[0], walk.logs[0] = 0.0, log_lines - factorials[total]
-    tolerance = _TREND_TOLERANCE if terms.kind == TREND else _EPSILON * (16 + table.size) * observed
-    threshold = (abs(observed) if terms.folded else observed) - tolerance
-    return threshold, max(log_cells - walk.logs[0], 0.0)
+        total += rows[i]
+        fullest = i if rows[i] > rows[fullest] else fullest
+    full = guards = 0
+    bit = buckets = 1
+    for i in range(len(rows)):
+        unit = lists.units[i] = bit
+        # The other rows settle the fullest, so it adds no buckets.
+        if i != fullest:
+            lists.units[i] += buckets << _BUCKET_SHIFT
+            buckets *= rows[i] + 1
+        if buckets > _MOST_BUCKETS or total > _MOST_TOTAL:
+            return total, -1, 0
+        while bit <= unit * rows[i]:
+            bit *= 2
+        full, guards, bit = full + rows[i] * lists.units[i], guards + bit, 2 * bit
+        lists.log_shares[i] = math.log(max(rows[i], 1) / max(total, 1))
+    return total, full, guards
 
 
 @inline
-def _advance(weights: FloatArray, terms: _Terms, walk: _Walk, depth: int, entering: bool) -> bool:
-    """Give a cell its least count, or its next. After its last, empty it and return False."""
-    rows, columns, counts = walk.rows, walk.columns, walk.counts
-    i, j = walk.order[depth, 0], walk.order[depth, 1]
-    if entering:
-        height, width = weights.shape
-        counts[depth], walk.tops[depth] = 0, min(rows[i], columns[j])
-        step = max(0, _excess(rows[i], columns, j, width), _excess(columns[j], rows, i, height))
-    else:
-        step = 1 if counts[depth] < walk.tops[depth] else -counts[depth]
-    counts[depth] += step
-    rows[i] -= step
-    columns[j] -= step
-    walk.sums[depth + 1] = walk.sums[depth] + _term(terms, counts[depth], weights[i, j])
-    walk.logs[depth + 1] = walk.logs[depth] - terms.factorials[counts[depth]]
-    return bool(entering or step > 0)
-
-
-@inline
-def _last_block(
-    weights: FloatArray, terms: _Terms, walk: _Walk, threshold: float
+def _observe(
+    table: IntArray, weights: FloatArray, total: int, terms: _Terms, lists: _Lists
 ) -> tuple[float, float]:
-    """The probability of the ways to finish the table that are extreme, and of the others."""
-    depth, i, j = len(walk.order), weights.shape[0] - 2, weights.shape[1] - 2
-    row, left, right = walk.rows[i], walk.columns[j], walk.columns[j + 1]
-    factorials = terms.factorials
-    tail = rest = chance = 0.0
-    for a in range(max(0, row - right), min(row, left) + 1):
-        b, c, d = row - a, left - a, right - row + a
-        if chance > _NEGLIGIBLE:
-            chance *= (b + 1) * (c + 1) / (a * d)
-        else:
-            block = factorials[a] + factorials[b] + factorials[c] + factorials[d]
-            chance = math.exp(walk.logs[depth] - block)
-        value = walk.sums[depth] + _term(terms, a, weights[i, j])
-        value += _term(terms, b, weights[i, j + 1]) + _term(terms, c, weights[i + 1, j])
-        value += _term(terms, d, weights[i + 1, j + 1])
-        extreme = (abs(value) if terms.folded else value) >= threshold
-        tail += chance * extreme
-        rest += chance * (not extreme)
-    return tail, rest
+    """The table's sum of terms, and ln of its probability."""
+    observed, log_table = 0.0, -terms.factorials[total]
+    for i in range(table.shape[0]):
+        log_table += terms.factorials[lists.rows[i]]
+    for j in range(table.shape[1]):
+        column = 0
+        for i in range(table.shape[0]):
+            column += table[i, j]
+            observed += _term(terms, table[i, j], weights[i, j])
+            log_table -= terms.factorials[table[i, j]]
+        log_table += terms.factorials[column]
+    return observed, log_table
 
 
 @inline
-def _excess(left: int, across: IntArray, position: int, size: int) -> int:
-    """How much of a line the lines across it that come after this position cannot take."""
-    for later in range(position + 1, size):
-        left -= across[later]
-    return left
+def _list_columns(table: IntArray, weights: FloatArray, terms: _Terms, lists: _Lists) -> int:
+    """List each column's fillings, with their multinomial chances. Returns where they end."""
+    rows, counts, end = lists.rows, lists.counts, 0
+    for j in range(table.shape[1]):
+        column = 0
+        for i in range(len(rows)):
+            column += table[i, j]
+        # Like an odometer: row `raised` has gained a count, and those before it share `spare`.
+        lists.starts[j], raised, spare = end, len(rows), column
+        while raised >= 0 and end < _MOST_FILLINGS:
+            key, value, log_chance = 0, 0.0, terms.factorials[column]
+            for i in range(len(rows)):
+                if i < raised:
+                    counts[i] = min(spare, rows[i])
+                    spare -= counts[i]
+                key += counts[i] * lists.units[i]
+                value += _term(terms, counts[i], weights[i, j])
+                log_chance += counts[i] * lists.log_shares[i] - terms.factorials[counts[i]]
+            lists.keys[end], lists.sums[end], lists.chances[end] = key, value, math.exp(log_chance)
+            end, raised = end + 1, -1
+            for i in range(len(rows)):
+                if spare > 0 and counts[i] < rows[i]:
+                    counts[i], spare, raised = counts[i] + 1, spare - 1, i
+                    break
+                spare += counts[i]
+        lists.sizes[j] = end - lists.starts[j]
+    return end
+
+
+@inline
+def _list_halves(lists: _Lists, end: int, full: int, guards: int) -> tuple[Span, Span]:
+    """The fillings of the two halves, the shorter list first. Empty if there is no room."""
+    if end >= _MOST_FILLINGS:
+        return (0, 0), (0, 0)
+    lists.keys[end], lists.sums[end], lists.chances[end] = 0, 0.0, 1.0
+    shorter = longer = (end, end + 1)
+    end += 1
+    for _ in range(len(lists.sizes)):
+        # The column with the most fillings joins the half with the fewest.
+        j = 0
+        for other in range(len(lists.sizes)):
+            j = other if lists.sizes[other] > lists.sizes[j] else j
+        if end + (shorter[1] - shorter[0]) * lists.sizes[j] > _MOST_FILLINGS:
+            return (0, 0), (0, 0)
+        column = lists.starts[j], lists.starts[j] + lists.sizes[j]
+        shorter = end, _extend(lists, shorter, column, end, full + guards, guards)
+        end, lists.sizes[j] = shorter[1], 0
+        if shorter[1] - shorter[0] > longer[1] - longer[0]:
+            shorter, longer = longer, shorter
+    return shorter, longer
+
+
+@inline
+def _extend(lists: _Lists, half: Span, column: Span, end: int, full: int, guards: int) -> int:
+    """Append each filling of the half with each of the column that still fits in the rows."""
+    keys, sums, chances = lists.keys, lists.sums, lists.chances
+    for old in range(half[0], half[1]):
+        key, value, chance = keys[old], sums[old], chances[old]
+        for new in range(np.uint64(column[0]), np.uint64(column[1])):
+            at, joined = np.uint64(end), key + keys[new]
+            keys[at], sums[at], chances[at] = joined, value + sums[new], chance * chances[new]
+            end += (full - joined) & guards == guards
+    return end
+
+
+@inline
+def _join(lists: _Lists, shorter: Span, longer: Span, full: int, low: float, high: float) -> float:
+    """ln of the share of the pairs whose sum is at most ``low`` or at least ``high``, or NaN."""
+    keys, sums, chances, buckets = lists.keys, lists.sums, lists.chances, lists.buckets
+    size, first = (full >> _BUCKET_SHIFT) + 1, max(shorter[1], longer[1])
+    for bucket in range(size + 1):
+        buckets[bucket] = 0
+    for at in range(shorter[0], shorter[1]):
+        buckets[keys[at] >> _BUCKET_SHIFT] += 1
+    end, used = first, 0
+    for bucket in range(size + 1):
+        end, used = end + buckets[bucket], used + (buckets[bucket] > 0)
+        buckets[bucket] = end
+    if end > _MOST_FILLINGS or (end - first) * (longer[1] - longer[0]) > used * _MOST_PAIRS:
+        return math.nan
+    for at in range(shorter[0], shorter[1]):
+        bucket = keys[at] >> _BUCKET_SHIFT
+        buckets[bucket] -= 1
+        sums[buckets[bucket]], chances[buckets[bucket]] = sums[at], chances[at]
+    tail = rest = 0.0
+    for one in range(np.uint64(longer[0]), np.uint64(longer[1])):
+        match = np.uint64((full - keys[one]) >> _BUCKET_SHIFT)
+        value, beyond, within = sums[one], 0.0, 0.0
+        for other in range(np.uint64(buckets[match]), np.uint64(buckets[match + np.uint64(1)])):
+            total, chance = value + sums[other], chances[other]
+            extreme = (total >= high) | (total <= low)
+            beyond += chance if extreme else 0.0
+            within += 0.0 if extreme else chance
+        tail, rest = tail + beyond * chances[one], rest + within * chances[one]
+    return math.log(tail / (tail + rest))

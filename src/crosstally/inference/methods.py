@@ -4,13 +4,15 @@ Those that need Numba are imported where they are used, so that an asymptotic te
 """
 
 import dataclasses
+import math
 
 from crosstally.errors import NotConvergedError, TooExpensiveError
 from crosstally.inference.asymptotic import asymptotic_log_pvalue, chi_square_statistic
-from crosstally.inference.options import CHI_SQUARE_STATISTICS
+from crosstally.inference.options import CHI_SQUARE_STATISTICS, Options
 from crosstally.inference.outcome import IndependenceTest
 from crosstally.inference.question import Question
 from crosstally.run import Run
+from crosstally.table import FloatArray, IntArray
 
 _LEAST_EXPECTED = 5
 _LEAST_HITS = 10
@@ -99,16 +101,23 @@ def _asymptotic(question: Question) -> IndependenceTest:
     )
 
 
-def _exact(question: Question, run: Run, cheap: bool) -> IndependenceTest:
-    from crosstally.inference.listing import MOST_TABLES, exact_by_listing, listing_sizes
+def exact_if_small(
+    tables: IntArray, scores: tuple[FloatArray, FloatArray], options: Options, run: Run
+) -> tuple[FloatArray, FloatArray]:
+    """The statistic and ln p of each table in a stack. ln p is NaN if it needs the engine."""
+    from crosstally.inference.listing import exact_by_listing
     from crosstally.inference.two_by_two import exact_two_by_two
 
-    stack, scores, options = question.counts[None], question.scores, question.options
-    if question.two_by_two:
-        (statistic,), (log_pvalue,) = exact_two_by_two(stack, scores, options, run)
-    elif (sizes := listing_sizes(stack)) <= MOST_TABLES:
-        (statistic,), (log_pvalue,) = exact_by_listing(stack, sizes, scores, options, run)
-    else:
+    test = exact_two_by_two if tables.shape[1:] == (2, 2) else exact_by_listing
+    return test(tables, scores, options, run)
+
+
+def _exact(question: Question, run: Run, cheap: bool) -> IndependenceTest:
+    options = question.options
+    (statistic,), (log_pvalue,) = exact_if_small(
+        question.counts[None], question.scores, options, run
+    )
+    if math.isnan(log_pvalue):
         from crosstally.inference.exact.engine import CHEAP_WORK, DEFAULT_WORK, exact_log_pvalue
 
         statistic = question.observed

@@ -13,12 +13,12 @@ from crosstally.inference.asymptotic import (
     degrees_of_freedom,
 )
 from crosstally.inference.batch import Batch, naming
-from crosstally.inference.methods import answer
+from crosstally.inference.methods import answer, exact_if_small
 from crosstally.inference.options import Options
 from crosstally.inference.question import TOTALS_NOTE, Question, ends_in_totals
 from crosstally.models.independence import expected_counts
 from crosstally.run import Run, checkpoint
-from crosstally.table import BoolArray, FloatArray, IntArray, TableLike, as_table
+from crosstally.table import FloatArray, IntArray, TableLike, as_table
 
 _FIELDS = np.dtype(
     [("statistic", "f8"), ("df", "i8"), ("log10_pvalue", "f8"), ("stderr", "f8"), ("method", "U11")]
@@ -60,18 +60,10 @@ def _test_together(
     found = np.zeros(len(stack), _FIELDS)
     if options.custom or options.method not in ("auto", "exact") or not (two_by_two or any_shape):
         return found
-    from crosstally.inference.listing import MOST_TABLES, exact_by_listing, listing_sizes
-    from crosstally.inference.two_by_two import exact_two_by_two
-
-    chosen: slice | BoolArray = slice(None)
-    if two_by_two:
-        statistics, logs = exact_two_by_two(stack, scores, options, run)
-    elif np.any(chosen := (sizes := listing_sizes(stack)) <= MOST_TABLES):
-        statistics, logs = exact_by_listing(stack[chosen], sizes[chosen], scores, options, run)
-    else:
-        return found
-    found["statistic"][chosen], found["log10_pvalue"][chosen] = statistics, logs / math.log(10)
-    found["method"][chosen], found["df"] = "exact", degrees_of_freedom(stack, scores, options)
+    found["statistic"], logs = exact_if_small(stack, scores, options, run)
+    found["log10_pvalue"] = logs / math.log(10)
+    found["df"] = degrees_of_freedom(stack, scores, options)
+    found["method"][~np.isnan(logs)] = "exact"
     return found
 
 

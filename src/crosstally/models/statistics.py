@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 from crosstally.errors import InputError, check_choice
 from crosstally.jit import inline, kernel
 from crosstally.models.independence import expected_counts, safe_divide
-from crosstally.models.trend import checked_scores, trend_weights
+from crosstally.models.trend import checked_scores, trend_tolerance, trend_weights
 from crosstally.special import half_deviance, log_factorial_remainder
 from crosstally.table import FloatArray, IntArray
 
@@ -175,12 +175,7 @@ def _bind_trend(
 ) -> Statistic:
     weights = trend_weights(counts, rows, columns) * (-1 if alternative == "less" else 1)
     z = _table_sum(TREND, counts, weights)
-    # Scores such as 100.1 and 100.2 arrive rounded, by a share of their size and not of their gap.
-    coarseness = sum(
-        np.abs(s).max() / np.ptp(s) for s in (rows, columns) if (s % 1).any() and np.ptp(s)
-    )
-    magnitude = float((np.abs(weights) * (counts + expected_counts(counts))).sum())
-    error = _EPSILON * (8 + counts.size + 8 * float(coarseness)) * magnitude
+    error = float(trend_tolerance(counts, weights, rows, columns))
     squared = alternative == "two-sided"
     return Statistic(
         name="trend",

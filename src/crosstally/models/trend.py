@@ -1,12 +1,13 @@
 """Scores for ordered categories, and the linear-by-linear statistic that they define."""
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crosstally.errors import InputError
-from crosstally.models.independence import safe_divide
+from crosstally.models.independence import expected_counts, safe_divide
 from crosstally.table import FloatArray
 
 
@@ -36,6 +37,20 @@ def trend_weights(
     columns = _unit_scores(column_scores, counts.sum(axis=-2, dtype=np.float64))
     scale = np.sqrt(np.maximum(counts.sum(axis=(-2, -1), keepdims=True) - 1.0, 0))
     return np.asarray(scale * rows[..., :, None] * columns[..., None, :])
+
+
+def trend_tolerance(
+    counts: NDArray[Any], weights: FloatArray, row_scores: FloatArray, column_scores: FloatArray
+) -> FloatArray:
+    """How far rounding can part the sums of two tables that tie, for one table or a stack."""
+    roundings: Any = 8 + counts.shape[-2] * counts.shape[-1]
+    for scores, sums in ((row_scores, counts.sum(axis=-1)), (column_scores, counts.sum(axis=-2))):
+        if (scores % 1).any():
+            # Scores such as 100.1 and 100.2 arrive rounded by a share of their size, not their gap.
+            used = np.where(sums > 0, scores, scores[sums.argmax(axis=-1)][..., None])
+            roundings += 8 * safe_divide(np.abs(used).max(axis=-1), np.ptp(used, axis=-1))
+    magnitude = (np.abs(weights) * (counts + expected_counts(counts))).sum(axis=(-2, -1))
+    return np.asarray(sys.float_info.epsilon * roundings * magnitude)
 
 
 def _unit_scores(scores: FloatArray, sums: FloatArray) -> FloatArray:
