@@ -6,6 +6,7 @@ import crosstally as ct
 from crosstally.inference import monte_carlo
 from crosstally.inference.exchangeable import ExchangeableRuns
 from crosstally.models.quasi_independence import fit_quasi_independence
+from crosstally.models.quasi_independence import fit_quasi_independence
 from tests.inference.twins import listed_pvalue
 
 MOVES = np.array([[0, 3, 0, 1], [1, 0, 3, 0], [0, 1, 0, 2], [2, 0, 1, 0]])
@@ -72,3 +73,14 @@ def test_runs_far_too_short_to_mix_keep_the_level(monkeypatch):
     named = [ct.Table(table, structural_zeros=zeros) for table in tables]
     tests = ct.independence_tests(named, method="monte-carlo", draws=19, rng=1, workers=1)
     assert 0.15 < np.mean(tests.pvalues < 0.26) < 0.35
+
+
+def test_a_band_of_huge_and_tiny_cells_is_fitted():
+    rng = np.random.default_rng(0)
+    zeros = np.abs(np.subtract.outer(range(30), range(30))) > 1
+    for _ in range(10):
+        counts = np.floor(10 ** rng.uniform(0, 13, zeros.shape)) * ~zeros
+        test = ct.independence_test(ct.Table(counts, structural_zeros=zeros), method="asymptotic")
+        assert test.df == 29
+        fitted = fit_quasi_independence(counts, zeros).expected
+        assert fitted.sum(axis=0) == pytest.approx(counts.sum(axis=0), rel=1e-4)

@@ -186,6 +186,7 @@ def _eliminate_rows(weights: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 def _finish_by_newton(observed: FloatArray, support: BoolArray, predicted: FloatArray) -> None:
+    last_size = np.inf
     for _ in range(_NEWTON_STEPS):
         checkpoint()
         expected = np.where(support, predicted, 0.0)
@@ -196,6 +197,8 @@ def _finish_by_newton(observed: FloatArray, support: BoolArray, predicted: Float
             step *= np.log1p(size) / size
         with np.errstate(over="ignore"):  # a prediction far from every kept cell may be infinite
             predicted *= np.exp(step)
-        if size < 1e-9:
+        # Small steps shrink fast, until they are only the rounding of huge cells beside tiny ones.
+        if size < 1e-9 or last_size <= size < 1e-3:
             return
+        last_size = size
     raise NotConvergedError("the quasi-independence fit did not converge")
