@@ -22,6 +22,7 @@ def read(saved):
         ",x,y,Freq/1,a,u,2/2,b,u,0/3,a,v,1/4,b,v,3",
         "x,y,people/a,u,2/b,v,3/a,v,1",
         "count,x,y/1,a,u/3,b,v/1,a,v/1,a,u",
+        "x,y,count/a,u,2/a,v,1/b,v,3/Total,,6",
         "a,u,2/b,u,0/a,v,1/b,v,3",
         "x,y,count/a,u,2/,v,1/b,u,0/,v,3",
         "x,y,count/a,u,2/a,v,1/a,Sum,3/b,v,3/b,Sum,3",

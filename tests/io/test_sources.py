@@ -172,3 +172,14 @@ def test_the_index_of_a_parquet_file_holds_no_counts(tmp_path):
     )
     table = ct.read(tmp_path / "x.parquet")
     assert (table.rows, table.counts.tolist()) == (("8", "4"), [[12, 5], [7, 19]])
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas])
+@pytest.mark.parametrize("dtype", ["object", "category", "Int64"])
+def test_a_frame_is_counted_in_batches(monkeypatch, convert, dtype):
+    monkeypatch.setattr("crosstally.io.frames._BATCH_ROWS", 70)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(12, size=(500, 2)), rng.permutation(500), ["x", "y"])
+    frame["x"] = frame["x"].astype(dtype).where(frame["x"] > 0)
+    table = ct.crosstab(convert(frame), "x", "y")
+    assert table.counts.tolist() == pd.crosstab(frame["x"], frame["y"]).to_numpy().tolist()

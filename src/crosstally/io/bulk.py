@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NoReturn, TextIO
 
-import numpy as np
 import polars as pl
 
 from crosstally.errors import InputError
 from crosstally.io.delimited import read_block, split_lines
 from crosstally.io.layout import Fields
-from crosstally.io.records import Batch, check_levels
+from crosstally.io.records import Batch, check_levels, distinct_records
 from crosstally.io.sheet import Sheet, ragged
 
 BLOCK_SIZE = 1 << 22
@@ -31,7 +30,7 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     many = math.prod(len(set(sheet.columns[at])) for at in fields.used) > 5000
     rest = iter(lambda: read_block(stream, BLOCK_SIZE * (4 if many else 1)), "")
     for records in _frames(chain([block], rest), first, sheet):
-        parts.append((_count_by_code if many else _count_by_hash)(records, keys))
+        parts.append(_count(records, keys, many))
         if len(parts) == 1 or sum(map(len, parts)) > 8 * len(parts[0]):
             parts = [merged(parts)]
             for at, key in zip(fields.factors, keys, strict=False):
@@ -41,27 +40,17 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     return Batch(columns, numbers, repeats)
 
 
-def _count_by_hash(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
-    return counted.collect(engine="streaming")
-
-
-def _count_by_code(records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    """With many groups, a hash table of whole records misses the cache; one a column does not."""
+def _count(records: pl.DataFrame, keys: list[str], many: bool) -> pl.DataFrame:
+    if not many:
+        counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
+        return counted.collect(engine="streaming")
+    # With many groups, a hash table of whole records misses the cache; one a column does not.
     coded = records.select(
         pl.col(key).fill_null("").cast(pl.Categorical(pl.Categories.random())).to_physical()
         for key in keys
     )
-    cells = np.zeros(len(records), np.int64)
-    for codes in (series.to_numpy() for series in coded):
-        cells = cells * (int(codes.max(initial=0)) + 1) + codes
-        if cells.max(initial=0) > len(cells):
-            cells = np.unique(cells, return_inverse=True)[1]
-    repeats = np.bincount(cells)
-    first = np.full(len(repeats), len(cells))
-    np.minimum.at(first, cells, np.arange(len(cells)))
-    seen = repeats > 0
-    return records.select(*keys, _LINE)[first[seen]].with_columns(repeats=repeats[seen])
+    first, repeats = distinct_records([series.to_numpy() for series in coded])
+    return records.select(*keys, _LINE)[first].with_columns(repeats=repeats)
 
 
 def _frames(blocks: Iterable[str], first: int, sheet: Sheet) -> Iterator[pl.DataFrame]:

@@ -38,14 +38,13 @@ def as_text(value: object) -> str:
     """A value from a workbook or a data frame as the text of a cell; missing values are empty."""
     if isinstance(value, str):
         return clean(value)
-    if value is None or (isinstance(value, numbers.Real | Decimal) and math.isnan(value)):
-        return ""
     if isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
-        whole = math.isfinite(value) and value == math.floor(value)
-        return str(math.floor(value)) if whole else Typed(float(value))
+        if math.isfinite(value) and value == math.floor(value):
+            return str(math.floor(value))
+        return "" if math.isnan(value) else Typed(float(value))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return clean(str(value))
+    return "" if value is None else clean(str(value))
 
 
 @functools.cache

@@ -20,8 +20,14 @@ def parse_counts(
 
     distinct = [text for text in dict.fromkeys(texts) if text not in BLANKS]
     for text in distinct:
+        if is_percent(text):
+            raise InputError(f"{holds(text)}, a percentage; tests need the counts behind it")
+        if text in MISSING_CODES:
+            raise InputError(
+                f"{holds(text)}, so its count is missing; fill it in, or drop its line"
+            )
         if not is_number(text):
-            raise InputError(f"{holds(text)}, {_why_no_count(text)}")
+            raise InputError(f"{holds(text)}, which is not a number")
     mark = options.decimal or _decimal_mark(distinct, holds, options, delimiter)
     values = dict.fromkeys(BLANKS, np.nan)
     for text in distinct:
@@ -34,23 +40,13 @@ def parse_counts(
     return np.fromiter(map(values.__getitem__, texts), np.float64, len(texts))
 
 
-def _why_no_count(text: str) -> str:
-    if is_percent(text):
-        return "a percentage; tests need the counts that it was worked out from"
-    if text in MISSING_CODES:
-        return "so its count is missing; fill it in, or remove its row or column"
-    return "which is not a number"
-
-
 def _decimal_mark(
     texts: list[str], holds: Callable[[str], str], options: Options, delimiter: str
 ) -> str:
     differing = [text for text in texts if number(text, ".") != number(text, ",")]
     for text in differing:
-        if number(text, ".") is None:
-            return ","
-        if number(text, ",") is None:
-            return "."
+        if len(marks := [mark for mark in ".," if number(text, mark) is not None]) == 1:
+            return marks[0]
     # What is left looks like 6,800 or 6.800. Semicolons go with decimal commas, and commas
     # between cells go with decimal points.
     for text in differing:

@@ -20,6 +20,7 @@ from crosstally.io.layout import choose_fields, fill_merged_labels, find_column,
 from crosstally.io.options import Options, flag, quoted
 from crosstally.io.records import Batch, tabulate
 from crosstally.io.sheet import Line, Sheet, find_table
+from crosstally.io.totals import without_grand_total
 from crosstally.table import Table, check_shape
 
 MAX_WHOLE_SIZE = 200_000_000  # of a file that must be held in memory, in bytes
@@ -63,6 +64,8 @@ def _sheet_tables(sheet: Sheet, options: Options) -> dict[str, Table]:
     if is_grid(grid := without_percent_lines(sheet), options):
         return {"": grid_table(grid, options)}
     fields = choose_fields(sheet, options)
+    if fields.counts is not None and options.totals != "none":
+        sheet = without_grand_total(sheet, fields.factors, fields.counts)
     return tabulate(sheet, fields, [_batch(sheet, fields.used, {})], options, {})
 
 

@@ -12,9 +12,9 @@ from crosstally.io.cells import as_text
 from crosstally.io.grid import RECORD_OPTIONS, grid_table
 from crosstally.io.layout import choose_fields, is_grid
 from crosstally.io.options import Options
-from crosstally.io.records import MISSING_LABEL, Batch, check_levels, tabulate
+from crosstally.io.records import MISSING_LABEL, Batch, check_levels, distinct_records, tabulate
 from crosstally.io.sheet import Sheet
-from crosstally.table import Table, check_shape
+from crosstally.table import IntArray, Table, check_shape
 
 _HEAD_ROWS = 2000  # these settle the layout
 _BATCH_ROWS = 1 << 21
@@ -144,17 +144,22 @@ def _categories(series: nw.Series[Any]) -> Iterable[object]:
 
 
 def _batches(columns: list[nw.Series[Any]], factors: int) -> Iterator[Batch]:
-    """Let the frame's own library count equal records."""
-    keys = [f"key{at}" for at in range(len(columns))]
     for series in columns:
         if series.dtype.is_nested():
             raise InputError(f"the column {series.name!r} holds {series.dtype}, not single values")
-    natives = {key: series.to_native() for key, series in zip(keys, columns, strict=True)}
-    frame = nw.from_dict(natives, backend=columns[0].implementation)
-    for start in range(0, len(frame), _BATCH_ROWS):
-        part = frame[start : start + _BATCH_ROWS].with_row_index("row")
-        groups = part.group_by(keys).agg(nw.col("row").min(), nw.len()).sort("row")
-        for key, series in zip(keys[:factors], columns, strict=False):
-            check_levels(as_text(series.name), groups[key].n_unique())
-        rows = (groups["row"] + start + 1).to_list()
-        yield Batch([_values(groups[key]) for key in keys], rows, groups["len"].to_list())
+    for start in range(0, len(columns[0]), _BATCH_ROWS):
+        first, repeats = _distinct([series[start : start + _BATCH_ROWS] for series in columns])
+        picked = [series[first + start] for series in columns]
+        for series in picked[:factors]:
+            check_levels(as_text(series.name), series.n_unique())
+        yield Batch(list(map(_values, picked)), (first + start + 1).tolist(), repeats.tolist())
+
+
+def _distinct(columns: list[nw.Series[Any]]) -> tuple[IntArray, IntArray]:
+    """Let the frame's own library find equal records. pandas is quicker a column at a time."""
+    natives = {f"key{at}": series.to_native() for at, series in enumerate(columns)}
+    if (backend := columns[0].implementation).is_pandas():
+        return distinct_records([native.factorize()[0] + 1 for native in natives.values()])
+    frame = nw.from_dict(natives, backend=backend).with_row_index("row")
+    groups = frame.group_by(*natives).agg(nw.col("row").min(), nw.len()).sort("row")
+    return groups["row"].to_numpy().astype(np.int64), groups["len"].to_numpy().astype(np.int64)

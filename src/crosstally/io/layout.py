@@ -158,19 +158,18 @@ def choose_fields(sheet: Sheet, options: Options) -> Fields:
 
 
 def _variables(sheet: Sheet, columns: Sequence[int]) -> list[int]:
-    """The columns that are neither constant nor row numbers or IDs."""
+    """The columns that are neither constant nor proportions, row numbers or IDs."""
 
     def classifies(name: str, column: Sequence[str]) -> bool:
         if any(sheet.names) and not name:
             return _repeats(column)
-        if SHARE_NAME.fullmatch(name):
-            return False
         if sheet.partial:  # the start of a sorted file may show one level, or each level once
             return not _ID_NAME.fullmatch(name) or _repeats(column)
         size = len(set(column) - {""})
         measured = is_numeric(column) and not (_ID_NAME.fullmatch(name) or is_serial(column, 3))
         return size > 1 and (size < sheet.height or measured)
 
+    columns = [at for at in columns if not SHARE_NAME.fullmatch(sheet.names[at])]
     return [at for at in columns if classifies(sheet.names[at], sheet.columns[at])]
 
 
@@ -219,12 +218,10 @@ def _could_count(sheet: Sheet, at: int) -> bool:
 
 def _choice_needed(sheet: Sheet, count: int | None) -> str:
     names = quoted((sheet.name(at) for at in range(len(sheet.names)) if at != count), 30)
-    first = quoted(column[0] for column in sheet.columns)
+    first = f"{sheet.unit} {sheet.numbers[0]} holds {quoted(cells[0] for cells in sheet.columns)}"
     return (
-        f"this is not a grid of counts with one column of distinct labels ({sheet.unit} "
-        f"{sheet.numbers[0]} holds {first}), and which two variables to cross is not clear; choose "
-        f"them from {names} with {_CHOOSE}, or pass {flag('layout', 'grid')}"
-        + (". If the cells are split wrongly, see --delimiter" if sheet.delimiter else "")
+        f"which two variables to cross is not clear ({first}); choose from {names} with {_CHOOSE}. "
+        f"For a grid of counts, pass {flag('layout', 'grid')} or check --delimiter"
     )
 
 

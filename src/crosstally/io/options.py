@@ -76,10 +76,7 @@ def quoted(texts: Iterable[str], limit: int = 8) -> str:
     return ", ".join(shown + ["..."] * (len(first) > limit))
 
 
-def texts_of(values: object) -> set[str]:
+def texts_of(values: Any) -> set[str]:
     """An option that takes one value or several, as the texts that cells are compared with."""
-    if values is None:
-        return set()
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return set(map(as_text, values))
-    return {as_text(values)}
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return set(map(as_text, values if several else [values]))  # None is "", which is missing anyway

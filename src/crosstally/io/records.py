@@ -46,6 +46,20 @@ def _coded(values: Sequence[object]) -> _Column:
     return _Column(list(texts), np.fromiter(map(codes.__getitem__, values), np.int64, len(values)))
 
 
+def distinct_records(columns: Sequence[IntArray]) -> tuple[IntArray, IntArray]:
+    """The position of the first record with each combination of codes, and how many have it."""
+    size = len(columns[0])
+    cells = np.zeros(size, np.int64)
+    for codes in columns:
+        cells = cells * (int(codes.max(initial=0)) + 1) + codes
+        if cells.max(initial=0) > size:
+            cells = np.unique(cells, return_inverse=True)[1]
+    first = np.full(cells.max(initial=0) + 1, size)
+    np.minimum.at(first, cells, np.arange(size))
+    first = np.sort(first[first < size])
+    return first, np.bincount(cells)[cells[first]]
+
+
 def tabulate(
     sheet: Sheet,
     fields: Fields,
@@ -205,19 +219,11 @@ def _split(
             notes.append(f"dropped the group of totals {quoted([group])}, which adds up")
     pooled[np.isnan(draft.values) & ((pooled == 0) | (options.blank is None))] = np.nan
     whole = assemble(draft._replace(values=pooled, notes=tuple(notes)), options)
-    rows = np.flatnonzero(np.isin(draft.rows or [], whole.rows))
-    columns = np.flatnonzero(np.isin(draft.columns or [], whole.columns))
+    body = np.ix_(
+        np.isin(draft.rows or [], whole.rows), np.isin(draft.columns or [], whole.columns)
+    )
     possible = True if whole.structural_zeros is None else ~whole.structural_zeros
-    return {
-        group: Table(
-            layer[np.ix_(rows, columns)] * possible,
-            rows=whole.rows,
-            columns=whole.columns,
-            structural_zeros=whole.structural_zeros,
-            fractional=options.fractional,
-            row_variable=whole.row_variable,
-            column_variable=whole.column_variable,
-            notes=whole.notes,
-        )
-        for group, layer in layers.items()
-    }
+    shared = ("rows", "columns", "structural_zeros", "row_variable", "column_variable", "notes")
+    like = {name: getattr(whole, name) for name in shared}
+    like["fractional"] = options.fractional
+    return {group: Table(layers[group][body] * possible, **like) for group in layers}

@@ -79,9 +79,8 @@ def find_table(
         notes.append("the header is one cell short, so the first column is taken to have no name")
 
     def cells(line: Line) -> list[str]:
-        return list(
-            itemgetter(*positions)(line.cells + [""] * (positions[-1] + 1 - len(line.cells)))
-        )
+        padded = line.cells + [""] * (positions[-1] + 1 - len(line.cells))
+        return list(itemgetter(*positions)(padded))
 
     # Between spaces, pandas prints the name of the row variable alone below the header.
     exempt = [line for line in lines[1:2] if delimiter == " " and len(line.cells) == 1]

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from crosstally.errors import InputError
-from crosstally.io.cells import is_total
+from crosstally.io.cells import any_number, is_total
 from crosstally.io.options import Options, flag, quoted
+from crosstally.io.sheet import Sheet
 from crosstally.table import BoolArray, FloatArray
 
 Labels = Sequence[str]
@@ -44,6 +45,15 @@ def find_body(
     ]
     may_ask = options.totals is None and not (fractional or any(totals))
     return body, notes + _check_percentages(cells, labels[1], may_ask)
+
+
+def without_grand_total(sheet: Sheet, factors: list[int], counts: int) -> Sheet:
+    """Drop a last line of long form that is labelled as the total, if it is."""
+    labels = [sheet.columns[at][-1] for at in factors]
+    *parts, last = (any_number(cell) or 0 for cell in sheet.columns[counts])
+    if "" in labels and is_total("".join(labels)) and parts and sum(parts) == last:
+        return sheet.select(range(len(parts))).noting("dropped the line of totals, which adds up")
+    return sheet
 
 
 def _total_lines(lines: FloatArray, labels: Labels, side: str, given: str | None) -> list[int]:
