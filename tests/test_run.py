@@ -56,14 +56,21 @@ def test_a_time_limit_stops_running_tasks(workers):
 
 
 def test_ctrl_c_stops_running_tasks():
+    all_started = threading.Event()
+
+    def jobs():
+        yield from [(endless,), (interrupt,)]
+        all_started.set()
+
     def interrupt():
+        all_started.wait()
         signal.raise_signal(signal.SIGINT)
         endless()
 
     threads = threading.active_count()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        list(Run(workers=2).map(lambda job: job(), [(endless,), (interrupt,)], label=""))
+        list(Run(workers=2).map(lambda job: job(), jobs(), label=""))
     signal.signal(signal.SIGINT, previous)
     assert threading.active_count() == threads
 

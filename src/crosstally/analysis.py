@@ -14,12 +14,12 @@ from crosstally.inference.effect_sizes import EffectSizes, effect_sizes
 from crosstally.inference.independence import independence_test
 from crosstally.inference.outcome import IndependenceTest
 from crosstally.inference.volume import VolumeTest, volume_test
-from crosstally.outliers.find import find_outliers, why_not
+from crosstally.outliers.find import find_outliers, leading_method
 from crosstally.outliers.result import Outliers
 from crosstally.results import Result, result
 from crosstally.run import Progress, Rng, Run
 from crosstally.table import Table, TableLike, as_table, format_table
-from crosstally.text import format_pvalue, plural, section
+from crosstally.text import plural, section
 
 Part = TypeVar("Part")
 
@@ -109,11 +109,8 @@ class Analysis(Result):
         title = "Tables with these margins"
         if self.count is None:
             return self._left_out(title, "count")
-        if self.count.guarantee == "exact":
-            return section(
-                title, f"There {'is' if self.count.value == 1 else 'are'} {self.count.headline()}."
-            )
-        return section(title, *str(self.count).splitlines()[:2])
+        how = f"Guarantee: {self.count.guarantee}, by {self.count.algorithm}."
+        return section(title, self.count.summary(), how * (self.count.guarantee != "exact"))
 
 
 def analyze(
@@ -143,7 +140,7 @@ def analyze(
 
     >>> analysis = analyze([[68, 119, 26], [20, 84, 17], [15, 54, 14]])
     >>> analysis.significant, analysis.count.value
-    (True, 2034186)
+    (True, 7733005)
     """
     from crosstally import __version__
 
@@ -160,8 +157,7 @@ def analyze(
             omitted[name] = f"{str(error).rstrip('.')}."
             return None
 
-    leading = "max-residual" if why_not("robust", table) else "robust"
-    outliers = attempt("outliers", find_outliers, method=leading, alpha=alpha)
+    outliers = attempt("outliers", find_outliers, method=leading_method(table), alpha=alpha)
     return Analysis(
         method="standard",
         guarantee=test.guarantee,
@@ -193,11 +189,9 @@ def _finding(table: Table, test: IndependenceTest, outliers: Outliers | None, al
     variables = "the rows and the columns"
     if table.row_variable and table.column_variable:
         variables = f"{table.row_variable} and {table.column_variable}"
-    sign = "<=" if test.hits == 0 else "="
-    pvalue = f"p {sign} {format_pvalue(test.pvalue, test.log10_pvalue)}"
     significant = test.pvalue <= alpha
     evidence = "evidence" if significant else f"no evidence at the {alpha:g} level"
-    sentences = [f"There is {evidence} of an association between {variables} ({pvalue})."]
+    sentences = [f"There is {evidence} of an association between {variables} ({test.pvalue_text})."]
     if test.interval is not None and test.interval[0] < alpha < test.interval[1]:
         sentences.append(f"The simulation cannot tell on which side of {alpha:g} the p-value lies.")
     if table.fractional:

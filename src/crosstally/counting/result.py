@@ -8,6 +8,7 @@ from crosstally.results import Record, Result, result
 from crosstally.text import all_digits, format_grid, format_power
 
 _ESTIMATE_DIGITS = 6
+_SUMMARY_DIGITS = 70
 
 
 @result
@@ -68,6 +69,15 @@ class Count(Result):
         return (
             f"about {middle} tables ({100 * self.confidence:.10g}% interval {lowest} to {highest})"
         )
+
+    def summary(self) -> str:
+        """A sentence for a report, in which a very long count is rounded."""
+        headline = self.headline()
+        if self.exact_value is not None and self.log10 > _SUMMARY_DIGITS:
+            headline = f"{format_power(self.log10, 6)} tables (rounded from an exact count)"
+        elif self.interval is None:
+            headline += " (by a formula with no error bound)"
+        return f"These margins admit {headline}."
 
     def __str__(self) -> str:
         effort = []

@@ -47,14 +47,17 @@ class IndependenceTest(Result):
     histogram: Histogram | None = None  # of the statistic over the Monte Carlo draws
     notes: tuple[str, ...] = ()
 
+    @property
+    def pvalue_text(self) -> str:
+        """Such as "p = 0.03". With no hit, 1 / (draws + 1) is only the least that can show."""
+        sign = "<=" if self.hits == 0 or self.method == "bound" else "="
+        return f"p {sign} {format_pvalue(self.pvalue, self.log10_pvalue)}"
+
     def __str__(self) -> str:
         title, symbol = describe_test(self.statistic_name, self.alternative, self.correction)
         value = f"{self.statistic:.2f}" if 1 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
         degrees = f" on {self.df:,} df" if symbol.endswith(("X2", "G", "M2")) else ""
-        # With no hit, 1 / (draws + 1) is only the least that this many draws can show.
-        sign = "<=" if self.hits == 0 or self.method == "bound" else "="
-        pvalue = format_pvalue(self.pvalue, self.log10_pvalue)
-        lines = [f"{symbol} = {value}{degrees}, p {sign} {pvalue} ({self._kind()})"]
+        lines = [f"{symbol} = {value}{degrees}, {self.pvalue_text} ({self._kind()})"]
         if self.interval is not None and self.log10_interval is not None:
             low, high = map(format_pvalue, self.interval, self.log10_interval)
             error = f"Standard error {self.stderr:.2g}; " if self.stderr else ""

@@ -81,7 +81,7 @@ def judge(
     if not chosen.size:
         return
     residuals, rows = residuals[chosen], rows[chosen]
-    hinges = _hinges(residuals.reshape(len(chosen), -1))
+    hinges = tukey_hinges(residuals.reshape(len(chosen), -1))
     fences = hinges + np.diff(hinges) * [-1.5, 1.5]
     # A residual on a fence is inside it, whichever way it was rounded.
     slack = 1e-9 * np.sqrt(statistics[chosen, None]) + 1e-14 * np.sqrt(counts.max())
@@ -114,7 +114,7 @@ def judge(
     )
 
 
-def _hinges(values: FloatArray) -> FloatArray:
+def tukey_hinges(values: FloatArray) -> FloatArray:
     """Tukey's lower and upper hinge of each row, leaving out NaN."""
     ordered = np.sort(values, axis=1)
     sizes = values.shape[1] - np.isnan(values).sum(axis=1, keepdims=True)

@@ -133,6 +133,11 @@ def find_outliers(
     return _assemble(method, options.get("alpha"), occupied, verdict)
 
 
+def leading_method(table: Table) -> str:
+    """The default method, or for a table that it cannot take, the next that controls its errors."""
+    return "max-residual" if why_not("robust", table) else "robust"
+
+
 def why_not(method: str, table: Table) -> str:
     """What keeps a method from this table; empty if nothing does."""
     if table.fractional and not METHODS[method].fractional:

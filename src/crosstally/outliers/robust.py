@@ -45,8 +45,11 @@ def detect(table: Occupied, run: Run, *, alpha: float = 0.05) -> Verdict:
     sides = _unresolved(significant, rest, paired, table.possible)
     if not significant.any() and (diffuse := diffuse or misfit_pvalue(whole) < LEVEL):
         reason = _largest_departures(table, whole.scores)
+    mask = significant & ~(sides[0][:, None] | sides[1])
+    if mask.any() and not reason:
+        reason = "The expected counts are those of a fit that leaves the suspect cells out."
     return Verdict(
-        mask=significant & ~(sides[0][:, None] | sides[1]),
+        mask=mask,
         expected=expected,
         scores=scores,
         score_name="z",

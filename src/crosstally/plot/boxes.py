@@ -12,6 +12,7 @@ from matplotlib.text import Annotation
 
 from crosstally.analysis import Analysis
 from crosstally.models.independence import pearson_residuals
+from crosstally.outliers.boxplots import tukey_hinges
 from crosstally.outliers.result import ReversedSubtable
 from crosstally.plot.fonts import Lettering
 from crosstally.plot.frame import OUTLINE, close_axes, open_chart, symbol
@@ -119,8 +120,7 @@ def _chosen(subtables: Sequence[ReversedSubtable]) -> list[ReversedSubtable]:
 def _whole(shading: Shading, named: bool) -> _Box:
     present = shading.expected > 0
     residuals = pearson_residuals(shading.table.counts, shading.expected)[present]
-    ordered, half = np.sort(residuals if present.any() else [0.0]), (len(residuals) + 1) // 2 or 1
-    low, high = float(np.median(ordered[:half])), float(np.median(ordered[-half:]))
+    low, high = tukey_hinges(residuals[None])[0] if present.any() else (0.0, 0.0)
     beyond = np.abs(residuals - (low + high) / 2) > 2 * (high - low) + 1e-9
     shades = (shading.shades * shading.flagged * named)[present].astype(np.int64)
     return _Box("Whole table", np.argwhere(present), residuals, (low, high), beyond, shades)

@@ -12,7 +12,7 @@ from crosstally.analysis import Analysis
 from crosstally.errors import InputError, TooExpensiveError
 from crosstally.models.independence import expected_counts
 from crosstally.models.quasi_independence import fit_quasi_independence
-from crosstally.outliers.find import find_outliers, why_not
+from crosstally.outliers.find import find_outliers, leading_method, why_not
 from crosstally.outliers.result import Outliers
 from crosstally.results import Result
 from crosstally.table import BoolArray, FloatArray, Table, TableLike, as_table
@@ -133,8 +133,7 @@ def default_verdict(table: Table, *, reversal_first: bool = False, **options: An
             reversal = find_outliers(table, method="reversal", **options)
             if reversal.evidence is not None and reversal.evidence.subtables:
                 return reversal
-    method = "max-residual" if why_not("robust", table) else "robust"
-    return find_outliers(table, method=method, **options)
+    return find_outliers(table, method=leading_method(table), **options)
 
 
 def reversal_shading(analysis: Analysis) -> Shading:

@@ -1,17 +1,16 @@
 """An analysis in sentences, as a paper would give them."""
 
 from crosstally.analysis import Analysis
-from crosstally.counting.result import Count
 from crosstally.inference.effect_sizes import EffectSizes
 from crosstally.inference.outcome import CONFIDENCE, IndependenceTest, describe_test
 from crosstally.inference.volume import VolumeTest
 from crosstally.outliers.result import Outliers, OutlyingCell
 from crosstally.report.views import format_adjusted, format_expected
 from crosstally.table import Table
-from crosstally.text import format_count, format_power, format_pvalue, plural
+from crosstally.text import format_count, format_pvalue, plural
 
 _NAMED = 6  # cells or lines in a sentence
-_EXACT_DIGITS = 40
+_KINDS = {"monte-carlo": "Monte Carlo", "tail": "simulated", "bound": "proved"}
 
 
 def subject(table: Table) -> str:
@@ -46,7 +45,7 @@ def paragraph(analysis: Analysis) -> str:
             "The reversal method of Sripriya and Srinivasan (2018), which has no error control, "
             f"marked {plural(len(cells), 'cell')}: {_listed(list(map(_cell_name, cells)))}."
         )
-    sentences.append(count_sentence(analysis.count) if analysis.count else "")
+    sentences.append(analysis.count.summary() if analysis.count else "")
     sentences.append(volume_sentence(analysis.volume) if analysis.volume else "")
     return " ".join(filter(None, sentences))
 
@@ -59,12 +58,11 @@ def test_sentence(test: IndependenceTest, alpha: float) -> str:
     figures = [f"{_raised(symbol)} = {value}"]
     if test.statistic_name in ("pearson", "g", "trend"):
         figures.append(f"df = {test.df:,}")
-    kind = {"monte-carlo": "Monte Carlo", "tail": "simulated"}.get(test.method, test.method)
-    pvalue = format_pvalue(test.pvalue, test.log10_pvalue)
-    figures.append(f"{kind} p {'≤' if test.hits == 0 else '='} {pvalue}")
+    kind = _KINDS.get(test.method, test.method)
+    figures.append(f"{kind} {test.pvalue_text.replace('<=', '≤')}")
     if test.draws is not None:
         figures[-1] += f" from {plural(test.draws, 'draw')}"
-    if test.interval is not None and test.log10_interval is not None:
+    if test.guarantee != "proved" and test.interval and test.log10_interval:
         low, high = map(format_pvalue, test.interval, test.log10_interval)
         figures.append(f"{CONFIDENCE:.0%} interval {low} to {high}")
     if "'s" not in title:
@@ -86,21 +84,12 @@ def effect_sentence(sizes: EffectSizes) -> str:
     return f"{sentence}. {sizes.odds_ratio}." if sizes.odds_ratio else f"{sentence}."
 
 
-def count_sentence(count: Count) -> str:
-    headline = count.headline()
-    if count.exact_value is not None and count.log10 > _EXACT_DIGITS:
-        headline = f"{format_power(count.log10, 6)} tables (rounded from an exact count)"
-    elif count.interval is None:
-        headline += " (by a formula with no error bound)"
-    return f"The margins admit {headline}."
-
-
 def volume_sentence(volume: VolumeTest) -> str:
     error = "exact"
     if volume.draws is not None:
         low, high = map(format_pvalue, volume.interval)
         error = f"{CONFIDENCE:.0%} interval {low} to {high}, from {plural(volume.draws, 'draw')}"
-    share = f"{'' if volume.hits else 'at most '}{format_pvalue(volume.pvalue)}"
+    share = format_pvalue(volume.pvalue) if volume.hits else "too small for any draw to meet"
     return (
         "In the volume test of Diaconis and Efron (1985), the share of the tables with these "
         f"margins whose X² does not exceed the observed one was {share} ({error})."
