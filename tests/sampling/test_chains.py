@@ -139,3 +139,45 @@ def test_a_long_path_is_unbroken_and_can_be_thinned():
         ct.run_chain(HAIR_EYE, 100, every=30)
     with pytest.raises(ct.InputError, match="larger `every`"):
         ct.run_chain(HAIR_EYE, 10**15)
+
+
+def test_steps_that_lose_correlation_but_not_the_start_are_not_passed():
+    margins = ct.Margins([2000] * 20, [2000] * 20)
+    few, many = (
+        ct.sample(margins, 200, distribution="uniform", steps=steps, rng=1)
+        for steps in (8000, 24_000)
+    )
+    assert (few.tables**2).mean() > 1.05 * (many.tables**2).mean()
+    assert few.diagnostics.r_hat < 1.05
+    assert (few.diagnostics.mixed, many.diagnostics.mixed) == (False, True)
+    assert "NOT MIXED" in str(few)
+
+
+def test_no_steps_never_pass():
+    ring = ct.Margins([1, 1, 1], [1, 1, 1], structural_zeros=np.eye(3))
+    for seed in range(20):
+        assert not ct.sample(ring, 1, distribution="uniform", steps=0, rng=seed).diagnostics.mixed
+
+
+def test_a_proved_distance_never_rounds_to_zero():
+    margins = ct.Margins([12, 12], [9, 7, 5, 3])
+    assert ct.sample(margins, 1, distribution="uniform", steps=10**4).epsilon > 0
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_sweeps_give_the_known_moments_of_a_large_table(turned):
+    # Each column has room for all of the small rows, so each of those is a flat Dirichlet.
+    small = np.arange(1, 40) * 10**6
+    margins = ct.Margins([*small, 60 * 10**9 - small.sum()], [10**9] * 60)
+    draws = ct.sample(
+        margins.transposed() if turned else margins,
+        50,
+        distribution="uniform",
+        method="heat-bath",
+        rng=1,
+    )
+    tables = draws.tables.swapaxes(1, 2) if turned else draws.tables
+    shares = tables[:, :-1] / small[:, None]
+    assert stats.kstest(shares[:, :, ::6].ravel(), stats.beta(1, 59).cdf).pvalue > 1e-3
+    # Random blocks would need thousands of steps for each cell.
+    assert draws.steps < 100 * tables[0].size

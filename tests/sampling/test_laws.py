@@ -13,8 +13,8 @@ from crosstally.sampling import proposals, quasi_independence
 from crosstally.sampling.backward import BackwardPlan, BackwardWalk
 from crosstally.sampling.burnside import Burnside
 from crosstally.sampling.chains import IndependentRuns
-from crosstally.sampling.nested import NestedHeatBath
 from crosstally.sampling.rejection import UniformRejection
+from crosstally.sampling.sweeps import SweptHeatBath
 from tests.naive import every_table, hypergeometric_law
 
 DRAWS = 30_000
@@ -36,7 +36,7 @@ GENERAL = {
     "3x3": ct.Margins([4, 5, 3], [4, 4, 4]),
     "empty row": ct.Margins([2, 3, 0, 9], [4, 1, 6, 3]),
     "4x4": ct.Margins([1, 2, 4, 5], [8, 1, 1, 2]),
-    "nested": ct.Margins([7, 7, 2], [1, 6, 1, 8]),
+    "uneven 3x4": ct.Margins([7, 7, 2], [1, 6, 1, 8]),
     "units": ct.Margins([2, 1, 2], [1, 1, 1, 1, 1]),
 }
 ZEROS = {
@@ -114,10 +114,9 @@ def test_burnside_process(case):
     assert_law(runs.draw(2000, SEED), case, "uniform")
 
 
-def test_nested_heat_bath():
-    chain = NestedHeatBath(CASES["nested"])
-    assert len(chain.parts) > 1
-    assert_law(IndependentRuns(chain, 400).draw(10_000, SEED), "nested", "uniform")
+@pytest.mark.parametrize("case", CASES)
+def test_swept_heat_bath(case):
+    assert_law(IndependentRuns(SweptHeatBath(CASES[case]), 1000).draw(4000, SEED), case, "uniform")
 
 
 @pytest.mark.parametrize("case", TWO_ROWS)

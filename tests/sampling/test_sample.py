@@ -187,7 +187,7 @@ def test_auto_takes_a_chain_when_exact_draws_cost_too_much():
     )
     with pytest.raises(ct.TooExpensiveError, match="heat-bath"):
         ct.sample(ct.Margins([10**6] * 40, [10**6] * 40), 1, distribution="uniform", method="exact")
-    sparse = ct.Margins([1, 2, 3, 12] * 20, [1, 2, 3, 12] * 20)
+    sparse = ct.Margins([1, 2, 3, 6] * 20, [1, 2, 3, 6] * 20)
     draws = ct.sample(sparse, 20, distribution="uniform", rng=1)
     assert draws.method == "burnside"
     assert_valid(draws.tables, sparse)

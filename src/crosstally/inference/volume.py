@@ -23,7 +23,7 @@ from crosstally.sampling.batches import clopper_pearson, effective_draws, map_dr
 from crosstally.sampling.diagnostics import Diagnostics
 from crosstally.sampling.enumeration import has_more_tables, table_batches
 from crosstally.sampling.tuning import TUNING_SECONDS, TunedChain, tune
-from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
+from crosstally.sampling.uniform import chain_to_tune, exact_uniform_sampler
 from crosstally.table import IntArray, Margins, Table, TableLike, as_table
 from crosstally.text import format_pvalue
 
@@ -117,7 +117,8 @@ def volume_test(
     if method in _LISTING_SECONDS:
         most = _LISTING_SECONDS[method] / _LISTED_CELL_SECONDS / table.counts.size
         if not has_more_tables(margins, max(most, 1)):
-            return _by_listing(margins, bound, run, "Few enough to list." * (method == "auto"))
+            reason = "Few enough to list." if method == "auto" else ""
+            return _by_listing(margins, bound, run, reason)
         if method == "exact":
             raise TooExpensiveError(
                 f"over {most:.0e} tables have these margins, too many to list; use method 'auto'"
@@ -156,7 +157,7 @@ def _choose_sampler(margins: Margins, method: str, draws: int, quick: bool, run:
                 "exactly uniform draws are out of reach for these margins; use method 'heat-bath'"
             )
     seconds = _QUICK_SECONDS if quick else TUNING_SECONDS
-    return tune(uniform_chain(margins, method), run, correlation=_CORRELATION, max_seconds=seconds)
+    return tune(chain_to_tune(margins, method), run, correlation=_CORRELATION, max_seconds=seconds)
 
 
 def _default_draws(sampler: Sampler, quick: bool) -> int:

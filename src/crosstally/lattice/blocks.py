@@ -39,7 +39,7 @@ def split(margins: Margins, run: Run | None = None) -> list[Margins] | None:
     table = feasible_table(margins, run)
     if table is None:
         return None
-    movable = _movable_cells(table, allowed_cells(margins), run or Run())
+    movable = movable_cells(table, allowed_cells(margins), run)
     table *= movable
     row_blocks, column_blocks = _components(movable, movable)
     blocks = []
@@ -53,6 +53,24 @@ def split(margins: Margins, run: Run | None = None) -> list[Margins] | None:
 def allowed_cells(margins: Margins) -> BoolArray:
     zeros = margins.structural_zeros
     return np.ones(margins.shape, dtype=bool) if zeros is None else ~zeros
+
+
+def reachable_cells(table: IntArray, allowed: BoolArray) -> BoolArray:
+    """The allowed cells that are positive in some table with this one's margins."""
+    row_blocks, column_blocks = _components(allowed, table > 0)
+    cells: BoolArray = allowed & (row_blocks[:, None] == column_blocks)
+    return cells
+
+
+def movable_cells(table: IntArray, allowed: BoolArray, run: Run | None = None) -> BoolArray:
+    """The reachable cells, less those that are fixed by being alone in a line."""
+    movable, run = reachable_cells(table, allowed), run or Run()
+    while True:
+        run.check()
+        alone = movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))
+        if not alone.any():
+            return movable
+        movable &= ~alone
 
 
 def _augment(table: IntArray, allowed: BoolArray, supply: IntArray, demand: IntArray) -> bool:
@@ -84,18 +102,6 @@ def _augment(table: IntArray, allowed: BoolArray, supply: IntArray, demand: IntA
         supply[path_rows[-1]] -= amount
         demand[end] -= amount
     return len(ends) > 0
-
-
-def _movable_cells(table: IntArray, allowed: BoolArray, run: Run) -> BoolArray:
-    """The allowed cells, less those that must be zero and those that are alone in their line."""
-    row_blocks, column_blocks = _components(allowed, table > 0)
-    movable: BoolArray = allowed & (row_blocks[:, None] == column_blocks)
-    while True:
-        run.check()
-        alone = movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))
-        if not alone.any():
-            return movable
-        movable &= ~alone
 
 
 def _components(raisable: BoolArray, lowerable: BoolArray) -> tuple[IntArray, IntArray]:

@@ -13,6 +13,8 @@ from crosstally.table import FloatArray, Margins
 
 PROVED_CHAINS = ("heat-bath", "diaconis")
 
+_LEAST_LOG = -700.0  # a bound that rounded to 0 would claim exact draws
+
 
 def has_proof(margins: Margins) -> bool:
     margins = margins.occupied()
@@ -41,7 +43,7 @@ def proved_distance(method: str, margins: Margins, steps: ArrayLike) -> FloatArr
     else:
         by_spectrum = _log_spectral_start(margins) - steps * _spectral_gap(margins)
         logs = np.minimum(-np.floor(steps / float(_meeting_steps(margins))), by_spectrum)
-    return np.asarray(np.exp(np.minimum(logs, 0.0)))
+    return np.asarray(np.exp(np.clip(logs, _LEAST_LOG, 0.0)))
 
 
 def _pairs(margins: Margins) -> int:

@@ -55,20 +55,28 @@ class IndependentRuns(Sampler):
     def __init__(self, chain: Chain, steps: int, guarantee: Guarantee = "empirical") -> None:
         self.margins, self.method, self.guarantee = chain.margins, chain.method, guarantee
         self.chain, self.steps = chain, steps
-        self._start = chain.dispersed_start(np.random.default_rng(0))
-        self.table_seconds = steps * chain.step_seconds + 2e-9 * self._start.size
+        self.start = chain.dispersed_start(np.random.default_rng(0))
+        self.table_seconds = steps * chain.step_seconds + 2e-9 * self.start.size
 
     def draw(self, size: int, seed: np.random.SeedSequence) -> IntArray:
         if size == 0:
             return np.empty((0, *self.margins.shape), dtype=np.int64)
-        starts = np.broadcast_to(self._start, (size, *self._start.shape))
+        starts = np.broadcast_to(self.start, (size, *self.start.shape))
         ends = self.chain.walk(starts, 1, self.steps, new_streams(seed))[0]
         return with_empty_lines(ends, self.margins)
 
     @property
     def batch(self) -> int:
         # A run by itself would wait on its own last step.
-        return max(super().batch, min(LANES // 4, 2**18 // self._start.size))
+        return max(super().batch, min(LANES // 4, 2**18 // self.start.size))
+
+
+def forgetting_steps(cells: int, total: int, unit_moves: bool) -> float:
+    """A first spacing for a chain that changes a few random cells at each step."""
+    cells = max(cells, 1)
+    density = max(total, 1) / cells
+    # A sparse table has few cells that can move, and a unit step crosses a full cell slowly.
+    return cells * max(1.0, 0.5 / density, density**2 if unit_moves else 0.0)
 
 
 @inline

@@ -17,8 +17,8 @@ from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import HypergeometricCycles
 from crosstally.sampling.feasible import only_table, some_table
 from crosstally.sampling.quasi_independence import exact_hypergeometric_sampler
-from crosstally.sampling.tuning import check_spacing, trial_seconds, tune
-from crosstally.sampling.uniform import exact_uniform_sampler, uniform_chain
+from crosstally.sampling.tuning import check_runs, tune
+from crosstally.sampling.uniform import chain_to_tune, exact_uniform_sampler, uniform_chain
 from crosstally.table import Margins
 
 CHAINS = {"uniform": ("heat-bath", "diaconis", "burnside"), "hypergeometric": ("metropolis",)}
@@ -29,7 +29,6 @@ _PROVED_EPSILON, _TUNED_EPSILON = 1e-6, 0.01
 _AUTO_TABLE_SECONDS, _AUTO_RARE_TABLE_SECONDS, _AUTO_SECONDS = 5e-5, 2e-3, 2.0
 _EXACT_TABLE_SECONDS, _EXACT_SETUP_SECONDS = 2e-2, 20.0
 _MAX_TABLE_SECONDS = 60.0
-_CHECK_SECONDS = 2.0
 
 Chosen = tuple[Sampler, dict[str, Any]]  # and the fields of the result that describe it
 
@@ -54,26 +53,29 @@ def choose(
     if method in ("exact", "cftp"):
         if epsilon is not None or steps is not None:
             raise InputError(f"epsilon and steps apply to chains, not to method {method!r}")
-        exact = _cftp(margins, distribution) if method == "cftp" else None
-        return exact or _exact(margins, size, distribution, run), {}
+        if method == "cftp":
+            return _cftp(margins, distribution), {}
+        return _exact(margins, size, distribution, run), {}
     if method == "auto" and epsilon is None and steps is None:
         return _automatic(margins, size, distribution, run)
-    chain = make_chain(
-        margins, distribution, CHAINS[distribution][0] if method == "auto" else method
-    )
-    sampler, fields = (
-        _by_epsilon(chain, epsilon, run) if steps is None else _by_steps(chain, steps, run)
-    )
-    return sampler, fields | {"reason": "Epsilon and steps ask for a chain." * (method == "auto")}
+    reason = ""
+    if method == "auto":
+        method, reason = CHAINS[distribution][0], "Epsilon and steps ask for a chain."
+    chain = make_chain(margins, distribution, method)
+    if steps is not None:
+        sampler, fields = _by_steps(chain, steps, run)
+    elif _is_proved(chain):
+        sampler, fields = _by_proof(chain, epsilon or _PROVED_EPSILON)
+    else:
+        sampler, fields = _by_tuning(margins, distribution, method, epsilon or _TUNED_EPSILON, run)
+    return sampler, fields | {"reason": reason}
 
 
 def _automatic(margins: Margins, size: int, distribution: str, run: Run) -> Chosen:
     seconds = max(min(_AUTO_SECONDS / max(size, 1), _AUTO_RARE_TABLE_SECONDS), _AUTO_TABLE_SECONDS)
     if exact := _exact_within(margins, seconds, max(size, 500), distribution, run):
         return exact, {"reason": "Exact draws are affordable for these margins."}
-    uniform = distribution == "uniform"
-    chain = uniform_chain(margins, "auto") if uniform else HypergeometricCycles(margins)
-    sampler, fields = _by_epsilon(chain, None, run)
+    sampler, fields = _by_tuning(margins, distribution, "auto", _TUNED_EPSILON, run)
     return sampler, fields | {"reason": "Exact draws would cost too much, so a chain was run."}
 
 
@@ -121,11 +123,16 @@ def _is_proved(chain: Chain) -> bool:
     return chain.method in PROVED_CHAINS and has_proof(chain.margins)
 
 
-def _by_epsilon(chain: Chain, epsilon: float | None, run: Run) -> Chosen:
-    if not _is_proved(chain):
-        tuned = tune(chain, run, correlation=epsilon or _TUNED_EPSILON)
-        return tuned, {"steps": tuned.steps, "diagnostics": tuned.diagnostics}
-    epsilon = epsilon or _PROVED_EPSILON
+def _by_tuning(
+    margins: Margins, distribution: str, method: str, correlation: float, run: Run
+) -> Chosen:
+    uniform = distribution == "uniform"
+    chain = chain_to_tune(margins, method) if uniform else HypergeometricCycles(margins)
+    tuned = tune(chain, run, correlation=correlation)
+    return tuned, {"steps": tuned.steps, "diagnostics": tuned.diagnostics}
+
+
+def _by_proof(chain: Chain, epsilon: float) -> Chosen:
     steps = proved_steps(chain.method, chain.margins, epsilon)
     if steps * chain.step_seconds > _MAX_TABLE_SECONDS:
         raise TooExpensiveError(
@@ -143,10 +150,4 @@ def _by_steps(chain: Chain, steps: int, run: Run) -> Chosen:
         if distance <= _TUNED_EPSILON:
             return IndependentRuns(chain, steps, "proved"), fields | {"epsilon": distance}
     sampler = IndependentRuns(chain, steps)
-    # A run must forget an extreme start, which takes several times longer than to lose correlation.
-    spacing = min(steps // 5, int(_CHECK_SECONDS / trial_seconds(chain, 1000) * 1000))
-    if trial_seconds(chain, spacing) <= 2 * _CHECK_SECONDS:
-        diagnostics = check_spacing(chain, spacing, run)
-        if diagnostics.mixed or spacing == steps // 5:
-            return sampler, fields | {"diagnostics": diagnostics}
-    return sampler, fields
+    return sampler, fields | {"diagnostics": check_runs(sampler, run)}

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from crosstally.jit import inline, kernel
+from crosstally.lattice.blocks import allowed_cells, movable_cells
 from crosstally.models.quasi_independence import additive_fit, fit_quasi_independence
-from crosstally.sampling.chains import Chain, start_record
-from crosstally.sampling.feasible import movable_cells, random_corner, some_table
+from crosstally.sampling.chains import Chain, forgetting_steps, start_record
+from crosstally.sampling.feasible import random_corner, some_table
 from crosstally.special import log_poisson
 from crosstally.streams import Streams, next_below, next_uniform
 from crosstally.table import BoolArray, FloatArray, IntArray, Margins
@@ -46,8 +47,9 @@ class UniformCycles(Chain):
 
     def __init__(self, margins: Margins, method: str = "heat-bath") -> None:
         self.margins, self.method = margins, method
-        self.shape = height, _ = margins.occupied().shape
-        movable = movable_cells(margins.occupied())
+        occupied = margins.occupied()
+        self.shape = height, _ = occupied.shape
+        movable = movable_cells(some_table(occupied), allowed_cells(occupied))
         cells = np.argwhere(movable) + np.array([0, height])
         degrees = np.concatenate([[0], movable.sum(axis=1), movable.sum(axis=0)])
         neighbours = np.append(cells[:, 1], np.nonzero(movable.T)[1])
@@ -58,9 +60,7 @@ class UniformCycles(Chain):
         self.step_seconds = 6e-8 * min(movable.size / max(len(cells), 1), sum(self.shape) / 4)
 
     def first_spacing(self) -> float:
-        cells = max(len(self._graph.cells), 1)
-        density = max(self.margins.total, 1) / cells
-        return cells * max(1.0, 0.5 / density, density**2 if self._move == _NUDGE else 0.0)
+        return forgetting_steps(len(self._graph.cells), self.margins.total, self._move == _NUDGE)
 
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
         visited_at, trail, cycle = np.full((3, sum(self.shape) + 1), -1)

@@ -1,13 +1,19 @@
-"""Split R-hat and the effective sample size (Gelman and others, Bayesian Data Analysis, 11.4)."""
+"""What to watch in a chain, and whether it looks mixed.
+
+Split R-hat and the effective sample size are those of Gelman and others, Bayesian Data Analysis.
+"""
 
 import numpy as np
 
+from crosstally.lattice.blocks import allowed_cells
 from crosstally.results import Record, result
-from crosstally.table import FloatArray
+from crosstally.table import FloatArray, IntArray, Margins
 
 MAX_R_HAT = 1.05
 MIN_EFFECTIVE_SHARE = 0.4
+MAX_START_BIAS = 4.5
 _RARE_SHARE = 0.1
+_WATCHED_CELLS, _CONTRASTS = 64, 4
 
 
 @result
@@ -20,12 +26,49 @@ class Diagnostics(Record):
     records: int  # of each chain
     spacing: int  # the steps between records
     mixed: bool
+    # For runs of given steps: how far their ends lie from the trial's records, in standard errors.
+    start_bias: float | None = None
 
     def __str__(self) -> str:
+        bias = "" if self.start_bias is None else f", start bias {self.start_bias:.1f} SE"
         return (
             f"split R-hat {self.r_hat:.3f}, effective sample size {self.effective_size:,.0f} of "
             f"{self.chains * self.records:,} ({self.chains} chains, spacing {self.spacing:,})"
+            f"{bias}"
         )
+
+
+class Watch:
+    """The quantities that a trial follows, for margins without empty lines.
+
+    They are the cells of the largest lines, which are the slowest when margins are uneven; a spread
+    of the others; sums over random quarters of the table; and Pearson's statistic.
+    """
+
+    def __init__(self, margins: Margins) -> None:
+        self._has_zeros = margins.structural_zeros is not None
+        self._expected = np.outer(margins.rows / max(margins.total, 1), margins.columns).ravel()
+        self._weights = 1 / np.maximum(self._expected, 1e-300)
+        allowed = np.flatnonzero(allowed_cells(margins))
+        order = allowed[np.argsort(-self._expected[allowed], kind="stable")]
+        spread = np.linspace(0, len(order) - 1, _WATCHED_CELLS // 2).astype(np.int64)
+        self._cells = np.union1d(order[: _WATCHED_CELLS // 2], order[spread])
+        rng = np.random.default_rng(0)
+        quarters = [
+            np.outer(*(rng.integers(2, size=lines) for lines in margins.shape))
+            for _ in range(_CONTRASTS)
+        ]
+        self._quarters = np.array(quarters, dtype=np.float64).reshape(_CONTRASTS, -1).T
+
+    def __call__(self, path: IntArray) -> FloatArray:
+        """From the shape (records, chains, m, n) to (records, chains, quantities)."""
+        counts = path.reshape(*path.shape[:2], -1).astype(np.float64)
+        if self._has_zeros:
+            overall = (counts == 0).sum(axis=2)  # the misfit of the zeros would swamp Pearson's
+        else:
+            # Single precision hides the rounding that would tell tied tables apart.
+            overall = ((counts - self._expected) ** 2 @ self._weights).astype(np.float32)
+        return np.dstack([counts[:, :, self._cells], counts @ self._quarters, overall])
 
 
 def diagnose(traces: FloatArray, spacing: int) -> Diagnostics:
@@ -44,6 +87,16 @@ def diagnose(traces: FloatArray, spacing: int) -> Diagnostics:
         spacing=spacing,
         mixed=r_hat <= MAX_R_HAT and size >= MIN_EFFECTIVE_SHARE * records * chains,
     )
+
+
+def start_bias(ends: FloatArray, traces: FloatArray, effective_records: float) -> float:
+    """The largest z-score for a gap in location or spread between independent ends and traces."""
+    values = np.concatenate([ends, traces.reshape(-1, ends.shape[1])])
+    values = values - np.median(values, axis=0)
+    values = np.hstack([values, np.abs(values)])
+    gaps = values[: len(ends)].mean(axis=0) - values[len(ends) :].mean(axis=0)
+    errors = values.std(axis=0) * np.sqrt(1 / len(ends) + 1 / effective_records)
+    return float((np.abs(gaps[errors > 0]) / errors[errors > 0]).max(initial=0.0))
 
 
 def split_r_hat(traces: FloatArray) -> FloatArray:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from crosstally.errors import InputError
-from crosstally.lattice.blocks import allowed_cells, feasible_table
-from crosstally.models.quasi_independence import find_blocks
+from crosstally.lattice.blocks import allowed_cells, feasible_table, movable_cells, reachable_cells
 from crosstally.table import BoolArray, IntArray, Margins
 
 
@@ -37,26 +36,12 @@ def random_corner(margins: Margins, rng: np.random.Generator) -> IntArray:
 
 def positive_cells(margins: Margins) -> BoolArray:
     """The cells that are positive in some table. Margins that no table has are refused."""
-    allowed = allowed_cells(margins)
-    row_blocks, column_blocks = find_blocks(some_table(margins) > 0, allowed)
-    cells: BoolArray = allowed & (row_blocks[:, None] == column_blocks)
-    return cells
-
-
-def movable_cells(margins: Margins) -> BoolArray:
-    """The cells that can be positive, less those that are fixed by being alone in a line."""
-    movable = positive_cells(margins)
-    while (
-        alone := movable & ((movable.sum(axis=1) == 1)[:, None] | (movable.sum(axis=0) == 1))
-    ).any():
-        movable &= ~alone
-    return movable
+    return reachable_cells(some_table(margins), allowed_cells(margins))
 
 
 def only_table(margins: Margins) -> IntArray | None:
     """The table, if there is just one. Margins that no table has are refused."""
     if margins.structural_zeros is None:
-        alone = min(margins.occupied().shape) < 2
-    else:
-        alone = not movable_cells(margins).any()
-    return some_table(margins) if alone else None
+        return some_table(margins) if min(margins.occupied().shape) < 2 else None
+    table = some_table(margins)
+    return None if movable_cells(table, allowed_cells(margins)).any() else table

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from crosstally.jit import inline, kernel
-from crosstally.sampling.chains import Chain, start_record
+from crosstally.sampling.chains import Chain, forgetting_steps, start_record
 from crosstally.streams import LANES, Streams, next_bits
 from crosstally.table import IntArray, Margins
 
@@ -30,13 +30,11 @@ class HeatBath(Chain):
         self.step_seconds = 5e-9 if math.prod(self.shape) <= _CACHED_CELLS else 1e-8
 
     def first_spacing(self) -> float:
-        cells = self.shape[0] * self.shape[1]
-        density = max(self.margins.total, 1) / cells
-        # A sparse table has few blocks that can move, and a unit step crosses a full cell slowly.
-        return cells * max(1.0, 0.5 / density, density**2 if self._unit_moves else 0.0)
+        return forgetting_steps(math.prod(self.shape), self.margins.total, self._unit_moves)
 
     def _advance(self, path: IntArray, steps: int, streams: Streams) -> None:
-        walk_blocks(path, self.shape, steps, self._unit_moves, streams)
+        steps = steps if min(self.shape) > 1 else 0
+        _walk(path, *self.shape, steps, self._unit_moves, streams, np.empty(_PICKS, np.uint64))
 
 
 class Diaconis(HeatBath):
@@ -44,13 +42,6 @@ class Diaconis(HeatBath):
 
     method = "diaconis"
     _unit_moves = True
-
-
-def walk_blocks(
-    path: IntArray, shape: tuple[int, int], steps: int, unit_moves: bool, streams: Streams
-) -> None:
-    steps = steps if min(shape) > 1 else 0
-    _walk(path, *shape, steps, unit_moves, streams, np.empty(_PICKS, np.uint64))
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -1,5 +1,6 @@
 """Running a chain that has no proof until its diagnostics pass, and drawing from it then."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -7,15 +8,18 @@ import numpy as np
 from crosstally.errors import NotConvergedError, TooExpensiveError
 from crosstally.run import Run, checkpoint
 from crosstally.sampling.base import Sampler, with_empty_lines
-from crosstally.sampling.chains import Chain
-from crosstally.sampling.diagnostics import Diagnostics, diagnose
+from crosstally.sampling.chains import Chain, IndependentRuns
+from crosstally.sampling.diagnostics import MAX_START_BIAS, Diagnostics, Watch, diagnose, start_bias
 from crosstally.streams import new_streams
 from crosstally.table import FloatArray, IntArray
 
 TUNING_SECONDS = 120.0
 
+_LABEL = "Checking the chain"
 _CHAINS, _BURN_IN, _RECORDS = 8, 16, 128
-_WATCHED_CELLS, _CONTRASTS = 64, 4
+_CHECK_SECONDS = 2.0  # for each of the two parts of checking a user's steps
+# A run must forget an extreme start, which takes several times longer than to lose correlation.
+_CHECKED_RUNS, _SPACINGS_PER_RUN = 256, 5
 _HELD_CELLS = 2**19
 _SHARED_SECONDS = 0.05  # a shorter trial is not worth sharing among workers
 # Passing the diagnostics leaves at most this correlation between records. Draws are several
@@ -62,7 +66,8 @@ def tune(
         )
     tables, spent = _dispersed_starts(chain, run), 0.0
     while True:
-        tables, diagnostics = _trial(chain, tables, spacing, run)
+        tables, traces = _trial(chain, tables, spacing, run)
+        diagnostics = diagnose(traces, spacing)
         if diagnostics.mixed:
             records = math.ceil(math.log(correlation) / math.log(_RECORD_CORRELATION))
             return TunedChain(chain, tables, records * spacing, diagnostics)
@@ -77,9 +82,35 @@ def tune(
         spacing = math.ceil(min(wanted, affordable))
 
 
-def check_spacing(chain: Chain, spacing: int, run: Run) -> Diagnostics:
-    """One trial, at a spacing that the user chose."""
-    return _trial(chain, _dispersed_starts(chain, run), spacing, run)[1]
+def check_runs(runs: IndependentRuns, run: Run) -> Diagnostics | None:
+    """Whether a user's steps look enough, or None if it would take too long to tell.
+
+    A trial shows what the law is like. It is blind to a slow escape from the start, which it drops
+    as burn-in, so the ends of some runs must also agree with it. Long runs are judged by shorter.
+    """
+    chain = runs.chain
+    wanted = max(1, runs.steps // _SPACINGS_PER_RUN)
+    affordable = _CHECK_SECONDS / (_CHAINS * _RECORDS * chain.step_seconds)
+    spacing = min(wanted, math.ceil(affordable))
+    if trial_seconds(chain, spacing) > 2 * _CHECK_SECONDS:
+        return None
+    traces = _trial(chain, _dispersed_starts(chain, run), spacing, run)[1]
+    diagnostics = diagnose(traces, spacing)
+    if diagnostics.mixed:
+        steps = runs.steps if spacing == wanted else spacing * _SPACINGS_PER_RUN
+        job = chain, Watch(chain.margins.occupied()), runs.start, steps
+        ends = run.simulate(_run_ends, *job, draws=_CHECKED_RUNS, batch=_CHAINS, label=_LABEL)
+        bias = start_bias(np.concatenate(list(ends)), traces, diagnostics.effective_size)
+        mixed = bias <= MAX_START_BIAS
+        diagnostics = dataclasses.replace(diagnostics, start_bias=bias, mixed=mixed)
+    return diagnostics if diagnostics.mixed or spacing == wanted else None
+
+
+def _run_ends(
+    chain: Chain, watch: Watch, start: IntArray, steps: int, size: int, seed: np.random.SeedSequence
+) -> FloatArray:
+    starts = np.broadcast_to(start, (size, *start.shape))
+    return np.asarray(watch(chain.walk(starts, 1, steps, new_streams(seed)))[0])
 
 
 def trial_seconds(chain: Chain, spacing: int) -> float:
@@ -102,39 +133,23 @@ def _dispersed_starts(chain: Chain, run: Run) -> IntArray:
     return np.array(starts)
 
 
-def _trial(chain: Chain, tables: IntArray, spacing: int, run: Run) -> tuple[IntArray, Diagnostics]:
+def _trial(chain: Chain, tables: IntArray, spacing: int, run: Run) -> tuple[IntArray, FloatArray]:
+    """Where the chains end, and what was watched on the way."""
     groups = np.split(tables, 1 if trial_seconds(chain, spacing) < _SHARED_SECONDS else 4)
     jobs = [(chain, group, spacing, seed) for group, seed in zip(groups, run.seeds(), strict=False)]
-    ends, traces = zip(*run.map(_trace, jobs, label="Checking the chain"), strict=True)
-    return np.concatenate(ends), diagnose(np.concatenate(traces, axis=1), spacing)
+    ends, traces = zip(*run.map(_trace, jobs, label=_LABEL), strict=True)
+    return np.concatenate(ends), np.concatenate(traces, axis=1)
 
 
 def _trace(
     chain: Chain, tables: IntArray, spacing: int, seed: np.random.SeedSequence
 ) -> tuple[IntArray, FloatArray]:
-    """Where the chains end, and what was watched on the way.
-
-    That is the cells of the largest lines, which are the slowest when margins are uneven; a spread
-    of the others; contrasts between halves of the table; and Pearson's statistic.
-    """
-    margins, streams = chain.margins.occupied(), new_streams(seed)
-    expected = np.outer(margins.rows / max(margins.total, 1), margins.columns).ravel()
-    order = np.argsort(-expected, kind="stable")
-    spread = np.linspace(0, len(order) - 1, _WATCHED_CELLS // 2).astype(np.int64)
-    cells = np.union1d(order[: _WATCHED_CELLS // 2], order[spread])
-    rng = np.random.default_rng(0)
-    halves = [np.outer(*(rng.integers(2, size=k) for k in chain.shape)) for _ in range(_CONTRASTS)]
-    contrasts = np.array(halves, dtype=np.float64).reshape(_CONTRASTS, -1).T
-    weights = 1 / np.maximum(expected, 1e-300)
+    watch, streams = Watch(chain.margins.occupied()), new_streams(seed)
     tables = chain.walk(tables, 1, _BURN_IN * spacing, streams)[0]
     traces, held = [], max(1, _HELD_CELLS // tables.size)
     for done in range(0, _RECORDS, held):
         checkpoint()
         path = chain.walk(tables, min(held, _RECORDS - done), spacing, streams)
-        tables, counts = path[-1], path.reshape(len(path), len(tables), -1).astype(np.float64)
-        # Single precision hides the rounding that would tell tied tables apart.
-        pearson = ((counts - expected) ** 2 @ weights).astype(np.float32)
-        if margins.structural_zeros is not None:
-            pearson = (counts == 0).sum(axis=2)  # the misfit of the zeros would swamp it
-        traces.append(np.dstack([counts[:, :, cells], counts @ contrasts, pearson]))
+        tables = path[-1]
+        traces.append(watch(path))
     return tables, np.concatenate(traces)

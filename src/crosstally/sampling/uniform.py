@@ -14,12 +14,13 @@ from crosstally.sampling.chains import Chain, IndependentRuns
 from crosstally.sampling.cycles import UniformCycles
 from crosstally.sampling.feasible import only_table
 from crosstally.sampling.heat_bath import Diaconis, HeatBath
-from crosstally.sampling.nested import NestedHeatBath
 from crosstally.sampling.proposals import rejection_sampler
+from crosstally.sampling.sweeps import SweptHeatBath
 from crosstally.table import Margins
 
 _TWO_ROW_SECONDS = 60.0
-_NESTED_CELLS, _SPARSE_CELLS = 300, 1000  # on smaller tables the plain heat bath is fast enough
+_SMALL_CELLS = 100  # up to here, random blocks are fast enough
+_SPARSE_CELLS_PER_COUNT, _SPARSE_BLOCK = 20, 30
 _CHAINS: dict[str, Callable[[Margins], Chain]] = {
     "heat-bath": HeatBath,
     "diaconis": Diaconis,
@@ -54,19 +55,30 @@ def exact_uniform_sampler(
 
 
 def uniform_chain(margins: Margins, method: str) -> Chain:
-    """A chain by its name. With "auto", the one that suits these margins."""
-    occupied = margins.occupied()
-    if occupied.structural_zeros is not None:
-        if method == "burnside":
-            raise InputError("method 'burnside' cannot keep structural zeros; use 'heat-bath'")
-        return UniformCycles(margins, "heat-bath" if method == "auto" else method)
-    if method != "auto":
+    """A chain by its name, taking its steps just as the literature states them."""
+    if margins.occupied().structural_zeros is None:
         return _CHAINS[method](margins)
-    cells = math.prod(occupied.shape)
-    if cells > max(_SPARSE_CELLS, 2 * margins.total):
-        return Burnside(margins)
-    nested = NestedHeatBath(margins)
-    return nested if cells > _NESTED_CELLS and len(nested.parts) > 1 else HeatBath(margins)
+    if method == "burnside":
+        raise InputError("method 'burnside' cannot keep structural zeros; use 'heat-bath'")
+    return UniformCycles(margins, method)
+
+
+def chain_to_tune(margins: Margins, method: str) -> Chain:
+    """Where diagnostics set the steps, the heat bath is free to take its blocks in any order."""
+    occupied = margins.occupied()
+    if min(occupied.shape) > 1 and math.prod(occupied.shape) > _SMALL_CELLS:
+        if method == "auto" and _suits_burnside(occupied):
+            return Burnside(margins)
+        if method in ("auto", "heat-bath"):
+            return SweptHeatBath(margins)
+    return uniform_chain(margins, "heat-bath" if method == "auto" else method)
+
+
+def _suits_burnside(margins: Margins) -> bool:
+    """Whether tables are nearly empty, with no block in which many counts could move."""
+    widest_block = min(sorted(margins.rows)[-2], sorted(margins.columns)[-2])
+    sparse = math.prod(margins.shape) > _SPARSE_CELLS_PER_COUNT * margins.total
+    return sparse and widest_block <= _SPARSE_BLOCK and margins.structural_zeros is None
 
 
 def proved_heat_bath(margins: Margins, epsilon: float) -> IndependentRuns:
