@@ -183,3 +183,11 @@ def test_a_frame_is_counted_in_batches(monkeypatch, convert, dtype):
     frame["x"] = frame["x"].astype(dtype).where(frame["x"] > 0)
     table = ct.crosstab(convert(frame), "x", "y")
     assert table.counts.tolist() == pd.crosstab(frame["x"], frame["y"]).to_numpy().tolist()
+
+
+def test_a_long_parquet_file_is_counted_past_its_start(tmp_path):
+    late = ["early"] * 5000 + ["late"] * 3
+    pl.DataFrame({"z": 0.5, "x": late, "y": ["a", "b"] * 2501 + ["a"]}).write_parquet(
+        path := tmp_path / "records.parquet"
+    )
+    assert ct.read(path, rows="x", columns="y").counts.tolist() == [[2500, 2500], [2, 1]]

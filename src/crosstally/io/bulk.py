@@ -2,8 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from typing import NoReturn, TextIO
 
 import polars as pl
@@ -13,6 +12,7 @@ from crosstally.io.delimited import read_block, split_lines
 from crosstally.io.layout import Fields
 from crosstally.io.records import Batch, check_levels, distinct_records
 from crosstally.io.sheet import Sheet, ragged
+from crosstally.run import Run
 
 BLOCK_SIZE = 1 << 22
 _LINE, _REPEATS = pl.col("line"), pl.col("repeats")
@@ -28,9 +28,16 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     parts: list[pl.DataFrame] = []
     # Small blocks stay in the cache, but a block should hold many records for each group.
     many = math.prod(len(set(sheet.columns[at])) for at in fields.used) > 5000
-    rest = iter(lambda: read_block(stream, BLOCK_SIZE * (4 if many else 1)), "")
-    for records in _frames(chain([block], rest), first, sheet):
-        parts.append(_count(records, keys, many))
+
+    def jobs(text: str, first: int) -> Iterator[tuple[object, ...]]:
+        while text:
+            yield text, first, sheet, keys, many
+            first += text.count("\n")
+            text = read_block(stream, BLOCK_SIZE * (3 if many else 1))
+
+    # polars has threads of its own; these two only keep it busy while the next block is read.
+    for part in Run(workers=2).map(_count, jobs(block, first), label="Reading"):
+        parts.append(part)
         if len(parts) == 1 or sum(map(len, parts)) > 8 * len(parts[0]):
             parts = [merged(parts)]
             for at, key in zip(fields.factors, keys, strict=False):
@@ -40,7 +47,8 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
     return Batch(columns, numbers, repeats)
 
 
-def _count(records: pl.DataFrame, keys: list[str], many: bool) -> pl.DataFrame:
+def _count(text: str, first: int, sheet: Sheet, keys: list[str], many: bool) -> pl.DataFrame:
+    records = _parse(text, first, sheet)
     if not many:
         counted = records.lazy().group_by(keys).agg(_LINE.min(), repeats=pl.len().cast(pl.Int64))
         return counted.collect(engine="streaming")
@@ -49,30 +57,26 @@ def _count(records: pl.DataFrame, keys: list[str], many: bool) -> pl.DataFrame:
         pl.col(key).fill_null("").cast(pl.Categorical(pl.Categories.random())).to_physical()
         for key in keys
     )
-    first, repeats = distinct_records([series.to_numpy() for series in coded])
-    return records.select(*keys, _LINE)[first].with_columns(repeats=repeats)
+    firsts, repeats = distinct_records([series.to_numpy() for series in coded])
+    return records.select(*keys, _LINE)[firsts].with_columns(repeats=repeats)
 
 
-def _frames(blocks: Iterable[str], first: int, sheet: Sheet) -> Iterator[pl.DataFrame]:
+def _parse(text: str, first: int, sheet: Sheet) -> pl.DataFrame:
     schema = {str(at): pl.String for at in range(sheet.width)}
     # polars takes the number of columns from the first line, which might be blank.
     header = sheet.delimiter.join(schema) + "\n"
-    last = str(sheet.positions[-1])
-    for text in blocks:
-        try:
-            frame = pl.read_csv((header + text).encode(), separator=sheet.delimiter, schema=schema)
-        except pl.exceptions.PolarsError:
-            _name_the_fault(text, first, sheet)
-        lines = text.count("\n") if '"' in text else len(frame)
-        frame = frame.with_columns(line=pl.int_range(first, first + pl.len().cast(pl.Int64)))
-        if frame[last].has_nulls():
-            # polars pads a short line, so only the number of separators gives it away.
-            filled = frame.select(pl.sum_horizontal(pl.col(*schema).is_not_null())).to_series()
-            if text.count(sheet.delimiter) < (filled > 1).sum() * sheet.positions[-1]:
-                _name_the_fault(text, first, sheet)
-            frame = frame.filter(filled > 0)
-        yield frame
-        first += lines
+    try:
+        frame = pl.read_csv((header + text).encode(), separator=sheet.delimiter, schema=schema)
+    except pl.exceptions.PolarsError:
+        _name_the_fault(text, first, sheet)
+    frame = frame.with_columns(line=pl.int_range(first, first + pl.len().cast(pl.Int64)))
+    if not frame[str(sheet.positions[-1])].has_nulls():
+        return frame
+    # polars pads a short line, so only the number of separators gives it away.
+    filled = frame.select(pl.sum_horizontal(pl.col(*schema).is_not_null())).to_series()
+    if text.count(sheet.delimiter) < (filled > 1).sum() * sheet.positions[-1]:
+        _name_the_fault(text, first, sheet)
+    return frame.filter(filled > 0)
 
 
 def _name_the_fault(text: str, first: int, sheet: Sheet) -> NoReturn:

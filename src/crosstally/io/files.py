@@ -164,18 +164,22 @@ def _read_parquet(path: str, options: Options) -> dict[str, Table]:
 
     from crosstally.io.frames import frame_tables
 
-    with _parsing(path, "Parquet"):
-        frame = pl.read_parquet(Path(path).resolve(), glob=False)
-        # polars forgets the order of a pandas categorical or an R factor.
-        with ParquetFile(path) as file:
-            coded = file.read(frame.select(pl.col(pl.Categorical)).columns)
-            about = file.schema_arrow.pandas_metadata or {}
-        orders = [column.combine_chunks().dictionary.to_pylist() for column in coded.columns]
+    with _parsing(path, "Parquet"), ParquetFile(path) as file:
+        frame = pl.scan_parquet(Path(path).resolve(), glob=False)
+        types = frame.collect_schema()
+
+        def declared(name: str) -> list[object]:
+            """polars forgets the order of a pandas categorical or an R factor."""
+            if types.get(name) != pl.Categorical:
+                return []
+            return list(file.read([name])[0].combine_chunks().dictionary.to_pylist())
+
         # pandas saves its index last, where codes would pass for counts.
-        index = [name for name in about.get("index_columns", ()) if isinstance(name, str)]
+        saved = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        index = [name for name in saved if isinstance(name, str)]
         frame = frame.select(*index, pl.exclude(index))
         frame = frame.rename({"__index_level_0__": ""}, strict=False)
-    return frame_tables(frame, options, dict(zip(coded.column_names, orders, strict=True)))
+        return frame_tables(frame, options, declared)
 
 
 def _read_labelled(path: str, options: Options) -> dict[str, Table]:
@@ -198,4 +202,4 @@ def _read_labelled(path: str, options: Options) -> dict[str, Table]:
         if any(code in labels for code in codes):
             declared[name] = texts
             frame = frame.with_columns(frame[name].replace_strict(codes, texts, return_dtype=str))
-    return frame_tables(frame, dataclasses.replace(options, encoding=None), declared)
+    return frame_tables(frame, dataclasses.replace(options, encoding=None), declared.get)

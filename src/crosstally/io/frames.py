@@ -1,6 +1,6 @@
 """pandas, polars and pyarrow frames to tables."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -14,7 +14,7 @@ from crosstally.io.layout import choose_fields, is_grid
 from crosstally.io.options import Options
 from crosstally.io.records import MISSING_LABEL, Batch, check_levels, distinct_records, tabulate
 from crosstally.io.sheet import Sheet
-from crosstally.table import IntArray, Table, check_shape
+from crosstally.table import MAX_CELLS, IntArray, Table, check_shape
 
 _HEAD_ROWS = 2000  # these settle the layout
 _BATCH_ROWS = 1 << 21
@@ -33,13 +33,17 @@ def frame_table(native: Any, structural_zeros: Any, fractional: bool) -> Table:
 
 
 def frame_tables(
-    native: Any, options: Options, declared: Mapping[str, Sequence[object]] | None = None
+    native: Any,
+    options: Options,
+    declared: Callable[[str], Sequence[object] | None] = lambda _: None,
 ) -> dict[str, Table]:
     """``declared`` gives the categories of columns whose type does not carry them."""
     options.refuse("header sheet skip delimiter encoding", "data with named columns")
     if hasattr(type(native), "unstack") and getattr(native, "ndim", 0) == 1:
         native = native.to_frame("count")  # a pandas Series, as from value_counts
-    frame = _as_frame(native)
+    source = _as_frame(native)
+    # Of a lazy frame, only the start and the columns that are used are ever loaded.
+    frame = source.head(_HEAD_ROWS + 1).collect() if isinstance(source, nw.LazyFrame) else source
     if 0 in frame.shape:
         raise InputError("the table is empty")
     if (index := nw.maybe_get_index(frame)) is not None:
@@ -47,30 +51,33 @@ def frame_tables(
             return {"": _indexed_table(frame.to_native(), options)}
         if not _is_numbering(index) and set(index.names).isdisjoint(frame.columns):
             blank = "" if index.names == [None] else None
-            frame = _as_frame(frame.to_native().reset_index(names=blank))
+            source = frame = nw.from_native(frame.to_native().reset_index(names=blank))
     named = options.rows is not None and options.columns is not None and options.layout != "long"
     sheet = _as_sheet(frame, 20 if named else _HEAD_ROWS)
     if is_grid(sheet, options):
+        if isinstance(source, nw.LazyFrame):
+            frame = source.head(MAX_CELLS // frame.shape[1] + 1).collect()
         check_shape(*frame.shape)
         return {"": grid_table(_as_sheet(frame, len(frame)) if sheet.partial else sheet, options)}
     fields = choose_fields(sheet, options)
     columns = [frame[:, at] for at in fields.used]
+    if isinstance(source, nw.LazyFrame):
+        columns = list(source.select(nw.nth(fields.used)).collect().iter_columns())
     orders = {
-        at: list(map(as_text, (declared or {}).get(series.name) or _categories(series)))
+        at: list(map(as_text, declared(series.name) or _categories(series)))
         for at, series in zip(fields.factors, columns, strict=False)
     }
     return tabulate(sheet, fields, list(_batches(columns, len(fields.factors))), options, orders)
 
 
-def _as_frame(native: Any) -> Frame:
+def _as_frame(native: Any) -> Frame | nw.LazyFrame[Any]:
     try:
-        frame = nw.from_native(native)
+        return nw.from_native(native)  # type: ignore[no-any-return]
     except TypeError:
         kind = type(native).__name__
         raise InputError(f"expected a pandas, polars or pyarrow data frame; got {kind}") from None
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"a column label is repeated. {error}") from None
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
 def _is_indexed_grid(frame: Frame, index: Any, options: Options) -> bool:
