@@ -4,7 +4,7 @@ import decimal
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -280,12 +280,13 @@ def checked_counts(
         _refuse_any(np.isnan(cells), None, place, "is missing")
     if cells.min() < 0:
         _refuse_any(cells < 0, cells, place, "a count cannot be negative")
-    if cells.max() > MAX_TOTAL:
+    if (largest := float(cells.max())) > MAX_TOTAL:
         _refuse_any(cells > MAX_TOTAL, cells, place, f"the limit is {MAX_TOTAL:.0e}")
     # Many tables stacked along a first axis each have a total of their own.
-    total = cells.sum(axis=tuple(range(cells.ndim))[-2:], dtype=np.float64).max()
-    if total > MAX_TOTAL:
-        raise InputError(f"the counts add up to {total:.3g}; the limit is {MAX_TOTAL:.0e}")
+    if largest * cells.size > MAX_TOTAL:
+        total = cells.sum(axis=tuple(range(cells.ndim))[-2:], dtype=np.float64).max()
+        if total > MAX_TOTAL:
+            raise InputError(f"the counts add up to {total:.3g}; the limit is {MAX_TOTAL:.0e}")
     if cells.dtype.kind == "f" and (broken := cells != np.rint(cells)).any():
         if fractional:
             return np.ascontiguousarray(cells)
@@ -351,9 +352,14 @@ def _line_sums(sums: ArrayLike, side: str) -> IntArray:
     return checked_counts(values, lambda position: f"{side} sum {position + 1}")
 
 
+@lru_cache(maxsize=8)
+def _positions(size: int) -> tuple[str, ...]:
+    return tuple(map(str, range(1, size + 1)))
+
+
 def _labels(labels: Iterable[object] | None, size: int, side: str) -> tuple[str, ...]:
     if labels is None:
-        return tuple(map(str, range(1, size + 1)))
+        return _positions(size)
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise InputError(f"{side}s must be a list of labels; got {labels!r}")
     names = tuple(map(str, labels))
