@@ -137,3 +137,8 @@ def test_the_command_reports_unequal_totals(cli):
     code, _, errors = cli("count", "--row-sums", "1,2", "--column-sums", "2,2")
     assert code == 2
     assert "add up to" in errors
+
+
+def test_a_small_estimate_is_printed_plainly():
+    estimate = ct.count(ct.Margins([3, 2], [2, 2, 1]), method="importance", rng=1)
+    assert estimate.headline().startswith(f"about {10**estimate.log10:.3f} tables")

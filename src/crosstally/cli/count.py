@@ -1,8 +1,6 @@
 """``crosstally count``."""
 
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 import crosstally as ct
 from crosstally.cli.printing import OutputFlags, protect_input
@@ -16,28 +14,33 @@ def count_command(
     file: OptionalFile = None,
     /,
     *,
-    method: Annotated[
-        Literal["auto", "exact", "fpras", "importance", "analytic"],
-        Parameter(help="auto takes the first of exact, importance and analytic that is quick."),
-    ] = "auto",
-    rel_error: Annotated[float, Parameter(help="The relative error of an estimate.")] = 0.05,
-    confidence: Annotated[float, Parameter(help="The chance of being within it.")] = 0.95,
-    epsilon: Annotated[float | None, Parameter(help="fpras: another name for --rel-error.")] = None,
-    delta: Annotated[float | None, Parameter(help="fpras: 1 minus the confidence.")] = None,
-    sampler: Annotated[
-        Literal["auto", "exact", "heat-bath"] | None,
-        Parameter(help="fpras: where its draws come from."),
-    ] = None,
-    formula: Annotated[
-        Literal["barvinok-hartigan", "effective-columns", "diaconis-efron", "good"] | None,
-        Parameter(help="analytic: which formula; the first is the most accurate."),
-    ] = None,
+    method: Literal["auto", "exact", "fpras", "importance", "analytic"] = "auto",
+    rel_error: float = 0.05,
+    confidence: float = 0.95,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    sampler: Literal["auto", "exact", "heat-bath"] | None = None,
+    formula: Literal["barvinok-hartigan", "effective-columns", "diaconis-efron", "good"]
+    | None = None,
     margins: MarginFlags = _MARGINS,
     reading: ReadFlags = _READ,
     running: RunFlags = _RUN,
     output: OutputFlags = _OUTPUT,
 ) -> None:
-    """Count the tables that have the same row sums and column sums."""
+    """Count the tables that have the same row sums and column sums.
+
+    Args:
+        method: exact gives every digit. fpras is Dyer and Greenhill's approximation scheme, with a
+            proved error. importance is a faster estimate with an interval. analytic is a formula.
+            auto takes the first of exact, importance and analytic that is quick.
+        rel_error: The relative error of an estimate.
+        confidence: The chance of being within it.
+        epsilon: For fpras, another name for --rel-error.
+        delta: For fpras, 1 minus the confidence.
+        sampler: For fpras. heat-bath runs the scheme on its Markov chain, as in the paper. exact
+            takes exactly uniform draws, and is faster. auto, the default, is exact where it can be.
+        formula: For analytic. The first is the default, and the most accurate.
+    """
     protect_input(file, output.output)
     source = margins.source(file, reading)
     with running.options() as options:

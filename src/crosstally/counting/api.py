@@ -50,38 +50,35 @@ def count(
 ) -> Count:
     """Count the tables of whole numbers that have given row sums and column sums.
 
-    Parameters
-    ----------
-    margins
-        A ``Margins``, or a table whose margins are meant. Structural zeros are respected.
-    method
-        ``"exact"`` gives every digit, or raises ``TooExpensiveError``. ``"fpras"`` is Dyer and
-        Greenhill's scheme, whose error a theorem bounds. ``"importance"`` samples until its
-        interval is narrow enough. ``"analytic"`` is a formula. ``"auto"`` takes the first of
-        exact, importance and analytic that is quick.
-    rel_error, confidence
-        An estimate is to be within a factor ``1 + rel_error`` with probability ``confidence``.
-    epsilon, delta
-        For ``"fpras"``: other names for ``rel_error`` and ``1 - confidence``.
-    sampler
-        For ``"fpras"``: ``"exact"``, ``"heat-bath"``, or ``"auto"``, which prefers exact draws.
-    formula
-        For ``"analytic"``: ``"barvinok-hartigan"`` (the default), ``"effective-columns"``,
-        ``"diaconis-efron"`` or ``"good"``.
-    rng, workers, executor, time_limit, progress
-        The seed, and how the work is run. A seed gives the same result on any workers.
+    Args:
+        margins: A ``Margins``, or a table whose margins are meant. Structural zeros are respected.
+        method: "exact" gives every digit, or raises ``TooExpensiveError``. "fpras" is Dyer and
+            Greenhill's approximation scheme, whose error a theorem bounds. "importance" samples
+            until its interval is narrow enough. "analytic" is a formula. "auto" takes the first of
+            exact, importance and analytic that is quick.
+        rel_error, confidence: An estimate is to be within a factor ``1 + rel_error`` with
+            probability ``confidence``.
+        epsilon, delta: For "fpras": other names for ``rel_error`` and ``1 - confidence``.
+        sampler: For "fpras". "heat-bath" runs the scheme on its Markov chain, as in the paper; that
+            is proved for two rows or two columns. "exact" takes exactly uniform draws, and is
+            faster. "auto", the default, is exact where it can be.
+        formula: For "analytic": "barvinok-hartigan" (the default), "effective-columns",
+            "diaconis-efron" or "good".
+        rng: A seed or a NumPy Generator. The result's ``seed`` replays an estimate.
+        workers, executor: Threads to use (all cores by default), or an executor to run on.
+        time_limit: Raise ``TimeLimitError`` after this many seconds.
+        progress: Show a progress bar.
 
-    Examples
-    --------
-    >>> import crosstally as ct
-    >>> ct.count(ct.Margins([220, 215, 93, 64], [108, 286, 71, 127])).value
+    >>> count(Margins([220, 215, 93, 64], [108, 286, 71, 127])).value
     1225914276768514
+    >>> count(Margins([10, 30], [5, 10, 12, 13]), method="fpras", sampler="heat-bath").guarantee
+    'proved'
 
-    References
-    ----------
-    Dyer and Greenhill (2000), Polynomial-time counting and sampling of two-rowed contingency
-    tables. Barvinok and Hartigan (2010), An asymptotic formula for the number of non-negative
-    integer matrices with prescribed row and column sums, arXiv:0910.2477.
+    References:
+        Dyer and Greenhill (2000), Polynomial-time counting and sampling of two-rowed contingency
+            tables.
+        Barvinok and Hartigan (2010), An asymptotic formula for the number of non-negative integer
+            matrices with prescribed row and column sums, arXiv:0910.2477.
     """
     rel_error = check_fraction("rel_error", rel_error)
     confidence = check_fraction("confidence", confidence)

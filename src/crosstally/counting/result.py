@@ -9,6 +9,7 @@ from crosstally.text import all_digits, format_grid, format_power
 
 _ESTIMATE_DIGITS = 6
 _SUMMARY_DIGITS = 70
+_PLAIN_DIGITS = 4  # a longer estimate is printed as a power of ten
 
 
 @result
@@ -65,7 +66,11 @@ class Count(Result):
             return f"on the order of 10^{round(self.log10)} tables"
         low, high = self.interval
         digits = min(max(3, 1 - math.floor(math.log10(max(high - low, 1e-9)))), 9)
-        middle, lowest, highest = (format_power(end, digits) for end in (self.log10, low, high))
+        decimals = max(digits - 1 - math.floor(low), 0)
+        middle, lowest, highest = (
+            f"{10**end:,.{decimals}f}" if high < _PLAIN_DIGITS else format_power(end, digits)
+            for end in (self.log10, low, high)
+        )
         return (
             f"about {middle} tables ({100 * self.confidence:.10g}% interval {lowest} to {highest})"
         )
