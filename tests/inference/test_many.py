@@ -108,3 +108,14 @@ def test_the_time_limit_reaches_into_a_table(workers):
 def test_bad_input_names_the_table(tables, message):
     with pytest.raises(ct.InputError, match=message):
         ct.independence_tests(tables)
+
+
+def test_a_statistic_that_is_undefined_on_a_degenerate_table_stops_nothing():
+    def first_share(tables):
+        with np.errstate(invalid="ignore"):
+            return tables[:, 0, 0] / tables[:, 0].sum(axis=1)
+
+    tables = [[[8, 2], [1, 5]], [[0, 0], [1, 5]]]
+    tests = ct.independence_tests(tables, statistic=first_share, draws=999, rng=1)
+    assert tests.pvalues[0] < 0.05
+    assert (tests.pvalues[1], tests.to_dict()["statistics"]) == (1, [0.8, None])

@@ -6,7 +6,6 @@ import crosstally as ct
 from crosstally.inference import monte_carlo
 from crosstally.inference.exchangeable import ExchangeableRuns
 from crosstally.models.quasi_independence import fit_quasi_independence
-from crosstally.models.quasi_independence import fit_quasi_independence
 from tests.inference.twins import listed_pvalue
 
 MOVES = np.array([[0, 3, 0, 1], [1, 0, 3, 0], [0, 1, 0, 2], [2, 0, 1, 0]])
@@ -84,3 +83,16 @@ def test_a_band_of_huge_and_tiny_cells_is_fitted():
         assert test.df == 29
         fitted = fit_quasi_independence(counts, zeros).expected
         assert fitted.sum(axis=0) == pytest.approx(counts.sum(axis=0), rel=1e-4)
+
+
+def test_monte_carlo_answers_where_no_chain_can_be_checked(monkeypatch):
+    monkeypatch.setattr(monte_carlo, "_PATIENT_SECONDS", 1e-3)
+    table = ct.Table(50 * (1 - np.eye(40)), structural_zeros=np.eye(40))
+    tests = ct.independence_tests([table, [[1, 2], [3, 4]]], method="monte-carlo", draws=9, rng=1)
+    assert (tests.pvalues[0], tests.guarantee) == (1, "approximate")
+
+
+def test_fishers_statistic_is_not_called_the_probability():
+    table = ct.Table(MOVES, structural_zeros=np.eye(4))
+    test = ct.independence_test(table, statistic="fisher", draws=99, rng=1)
+    assert "-ln P(table) + constant = " in str(test)

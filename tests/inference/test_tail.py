@@ -93,3 +93,8 @@ def test_auto_gives_a_proved_bound_past_the_reach_of_simulation(statistic):
     assert (test.method, test.guarantee) == ("bound", "proved")
     assert test.log10_interval[0] < truth < test.log10_interval[1] == test.log10_pvalue < -500
     assert "p <= " in str(test)
+
+
+def test_a_batch_prints_a_bound_as_a_limit():
+    tests = ct.independence_tests([20 * np.eye(40)], statistic="fisher", draws=99, rng=1)
+    assert str(tests).count("<= ") == 2

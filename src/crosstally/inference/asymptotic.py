@@ -8,20 +8,29 @@ from numpy.typing import NDArray
 from scipy import special
 
 from crosstally.inference.options import Options
-from crosstally.models.independence import safe_divide
+from crosstally.models.independence import expected_counts, safe_divide
 from crosstally.models.trend import trend_weights
 from crosstally.table import FloatArray, IntArray
 
 _CELLS = (-2, -1)
 _SMALLEST_TAIL = 1e-280
 _FRACTION_TERMS = 20
+_TINY = 1e-300
+
+
+def line_sums(counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The row sums and the column sums. On short lines, einsum is much faster than sum."""
+    return np.einsum("...ij->...i", counts), np.einsum("...ij->...j", counts)
 
 
 def degrees_of_freedom(
-    counts: NDArray[Any], scores: tuple[FloatArray, FloatArray], options: Options
+    row_sums: NDArray[Any],
+    column_sums: NDArray[Any],
+    scores: tuple[FloatArray, FloatArray],
+    options: Options,
 ) -> IntArray:
     """Under independence, where empty lines do not count."""
-    sides = np.einsum("...ij->...i", counts) > 0, np.einsum("...ij->...j", counts) > 0
+    sides = row_sums > 0, column_sums > 0
     if options.name == "trend":
         rows, columns = (
             (occupied & (side != side[occupied.argmax(axis=-1)][..., None])).any(axis=-1)
@@ -34,11 +43,14 @@ def degrees_of_freedom(
 
 def chi_square_statistic(
     counts: NDArray[Any],
-    expected: FloatArray,
     scores: tuple[FloatArray, FloatArray],
     options: Options,
+    fit: FloatArray | None = None,
 ) -> FloatArray:
-    """X2, G or M2; for a one-sided trend test, the signed root of M2."""
+    """X2, G or M2 (its signed root if one-sided), against independence or ``fit``."""
+    if options.name == "pearson" and fit is None and not options.correction:
+        return _pearson(counts)
+    expected = expected_counts(counts) if fit is None else fit
     gaps = counts - expected
     if options.name == "trend":
         z = (trend_weights(counts, *scores) * gaps).sum(axis=_CELLS)
@@ -51,6 +63,19 @@ def chi_square_statistic(
     if options.correction:
         gaps = np.maximum(np.abs(gaps) - 0.5, 0)
     return np.asarray(np.einsum("...ij,...ij->...", safe_divide(gaps, expected), gaps))
+
+
+def _pearson(counts: NDArray[Any]) -> FloatArray:
+    """X2 under independence, in one array: on a large table, each further one costs as much."""
+    rows, columns = (sums.astype(np.float64) for sums in line_sums(counts))
+    total = np.maximum(rows.sum(axis=-1), _TINY)
+    gaps = rows[..., :, None] * columns[..., None, :]
+    gaps /= total[..., None, None]
+    gaps -= counts
+    gaps *= gaps
+    # An empty line's gaps are 0, so any divisor will do for it.
+    by_row = np.einsum("...ij,...j->...i", gaps, 1 / np.maximum(columns, _TINY))
+    return np.asarray(total * np.einsum("...i,...i->...", by_row, 1 / np.maximum(rows, _TINY)))
 
 
 def asymptotic_log_pvalue(

@@ -82,9 +82,9 @@ def _test_part(
     weights, tolerances = np.zeros(tables.shape), np.zeros(len(tables))
     found = np.full((len(tables), 2), math.nan)
     if kind != FISHER:
-        expected = expected_counts(tables)
-        found[:, 0] = chi_square_statistic(tables, expected, scores, options)
-        weights = safe_divide(np.ones(tables.shape), expected)
+        found[:, 0] = chi_square_statistic(tables, scores, options)
+    if kind == PEARSON:
+        weights = safe_divide(np.ones(tables.shape), expected_counts(tables))
     if kind == TREND:
         weights = trend_weights(tables, *scores) * (-1 if options.alternative == "less" else 1)
         tolerances = trend_tolerance(tables, weights, *scores)

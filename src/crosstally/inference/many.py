@@ -12,20 +12,13 @@ from crosstally.inference.adjustment import ADJUSTMENTS, adjust_log10
 from crosstally.inference.batch import Batch, table_name
 from crosstally.inference.options import Options
 from crosstally.inference.outcome import describe_test
-from crosstally.inference.stacks import answer_batch
-from crosstally.results import Guarantee, Result, result
+from crosstally.inference.stacks import GUARANTEES, answer_batch
+from crosstally.results import Result, result
 from crosstally.run import Progress, Rng, Run
 from crosstally.table import FloatArray, IntArray, TableLike
 from crosstally.text import format_grid, format_pvalue, plural
 
-# From the weakest guarantee to the strongest.
-_GUARANTEES: dict[str, Guarantee] = {
-    "asymptotic": "approximate",
-    "tail": "empirical",
-    "monte-carlo": "empirical",
-    "bound": "proved",
-    "exact": "exact",
-}
+_SIMULATED = ("monte-carlo", "tail", "bound")
 _LINES_SHOWN = 200
 
 
@@ -80,14 +73,15 @@ class IndependenceTests(Result):
         return "\n".join(lines)
 
     def _line(self, at: int) -> list[str]:
+        sign = "<= " if self.methods[at] == "bound" else ""
         return [
             table_name(self.names, at),
             self.methods[at],
             f"{self.statistics[at]:.4g}",
             str(self.df[at]),
-            format_pvalue(self.pvalues[at], self.log10_pvalues[at]),
+            sign + format_pvalue(self.pvalues[at], self.log10_pvalues[at]),
             f"{self.stderr[at]:.2g}" if self.stderr[at] > 0 else "",
-            format_pvalue(self.adjusted[at], self.log10_adjusted[at]),
+            sign + format_pvalue(self.adjusted[at], self.log10_adjusted[at]),
         ]
 
 
@@ -142,12 +136,13 @@ def independence_tests(
     found = answer_batch(batch, options, run)
     log10_pvalues = found["log10_pvalue"].copy()
     log10_adjusted = adjust_log10(log10_pvalues, adjust)
-    used = [name for name in _GUARANTEES if (found["method"] == name).any()]
+    methods = found["method"].copy()
+    alike = (methods == methods[0]).all()
     return IndependenceTests(
-        method=used[0] if len(used) == 1 else "mixed",
-        guarantee=_GUARANTEES[used[0]],
+        method=str(methods[0]) if alike else "mixed",
+        guarantee=GUARANTEES[found["guarantee"].max()],
         reason="Each table got the method that suits it alone." if method == "auto" else "",
-        seed=run.seed if {"tail", "monte-carlo", "bound"} & set(used) else None,
+        seed=run.seed if np.isin(methods[:1] if alike else methods, _SIMULATED).any() else None,
         statistic_name=options.name,
         alternative=alternative,
         correction=bool(correction),
@@ -160,5 +155,5 @@ def independence_tests(
         stderr=found["stderr"].copy(),
         adjusted=10**log10_adjusted,
         log10_adjusted=log10_adjusted,
-        methods=found["method"].copy(),
+        methods=methods,
     )

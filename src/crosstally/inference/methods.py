@@ -6,7 +6,7 @@ Those that need Numba are imported where they are used, so that an asymptotic te
 import dataclasses
 import math
 
-from crosstally.errors import NotConvergedError, TooExpensiveError
+from crosstally.errors import InputError, NotConvergedError, TooExpensiveError
 from crosstally.inference.asymptotic import asymptotic_log_pvalue, chi_square_statistic
 from crosstally.inference.options import CHI_SQUARE_STATISTICS, Options
 from crosstally.inference.outcome import IndependenceTest
@@ -80,11 +80,17 @@ def _simulate(question: Question, run: Run, why: str) -> tuple[IndependenceTest,
 
 
 def _certain(question: Question) -> IndependenceTest:
+    statistic = 0.0
+    if question.options.custom:
+        try:
+            statistic = question.observed
+        except InputError:  # many statistics are 0 / 0 on such a table
+            statistic = math.nan
     return question.answer(
         method="exact",
         guarantee="exact",
         reason="No table with these margins differs from this one, as the statistic sees it.",
-        statistic=question.observed if question.options.custom else 0.0,
+        statistic=statistic,
         log_pvalue=0.0,
         stderr=0.0,
     )
@@ -92,7 +98,7 @@ def _certain(question: Question) -> IndependenceTest:
 
 def _asymptotic(question: Question) -> IndependenceTest:
     counts, options = question.counts, question.options
-    statistic = chi_square_statistic(counts, question.expected, question.scores, options)
+    statistic = chi_square_statistic(counts, question.scores, options, question.fit)
     return question.answer(
         method="asymptotic",
         guarantee="approximate",

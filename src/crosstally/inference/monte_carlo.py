@@ -4,7 +4,6 @@ import contextlib
 import math
 
 import numpy as np
-from scipy import special
 
 from crosstally.errors import NotConvergedError, TooExpensiveError
 from crosstally.inference.histogram import Histogram, add_histograms, histogram_of
@@ -13,9 +12,11 @@ from crosstally.inference.question import Question
 from crosstally.models.statistics import Statistic
 from crosstally.run import Run, checkpoint
 from crosstally.sampling.base import Hypergeometric, Sampler
+from crosstally.sampling.batches import clopper_pearson
 
 # The default draws are as many as fit these estimated seconds on one core, within limits.
 _SECONDS, _QUICK_SECONDS = 3.0, 0.4
+_PATIENT_SECONDS = 30.0
 _MOST_DRAWS, _FEWEST_DRAWS = 100_000, 99
 _JOBS, _MOST_BATCHES = 32, 32  # long runs join batches into jobs, which spares an executor
 _NOTES = {
@@ -25,7 +26,7 @@ _NOTES = {
     "approximate": (
         "The draws are short runs of a Markov chain that was not shown to mix, by Besag and "
         "Clifford's method. The test keeps its level, but p can be further from the exact value "
-        "than its standard error suggests; method 'monte-carlo' tries longer.",
+        "than its standard error suggests.",
     ),
 }
 
@@ -46,7 +47,7 @@ def monte_carlo_test(question: Question, run: Run, quick: bool) -> IndependenceT
     if histogram is not None and question.options.alternative == "less":
         histogram = histogram.mirrored()
     pvalue, share = (hits + 1) / (draws + 1), (hits + 1) / (draws + 2)
-    low, high = _clopper_pearson(hits, draws)
+    low, high = clopper_pearson(hits, draws, CONFIDENCE)
     return question.answer(
         method="monte-carlo",
         guarantee="approximate" if sampler.guarantee == "approximate" else "empirical",
@@ -69,16 +70,16 @@ def _sampler(question: Question, run: Run, quick: bool) -> Sampler:
     from crosstally.inference.exchangeable import ExchangeableRuns
     from crosstally.sampling.quasi_independence import hypergeometric_sampler
 
-    if not quick:
-        return hypergeometric_sampler(question.margins, run)
-    most_seconds = _QUICK_SECONDS / _FEWEST_DRAWS
+    # The estimated seconds for checking a chain, and again for the fewest draws.
+    patience = _QUICK_SECONDS if quick else _PATIENT_SECONDS
     with contextlib.suppress(TooExpensiveError, NotConvergedError):
         sampler = hypergeometric_sampler(
-            question.margins, run, max_seconds=2e-5, tuning_seconds=_QUICK_SECONDS
+            question.margins, run, max_seconds=2e-5 if quick else 1e-4, tuning_seconds=patience
         )
-        if sampler.table_seconds <= most_seconds:
+        if sampler.table_seconds <= patience / _FEWEST_DRAWS:
             return sampler
-    return ExchangeableRuns(question, most_seconds, next(run.seeds()))
+    seconds = _QUICK_SECONDS if quick else _SECONDS
+    return ExchangeableRuns(question, seconds / _FEWEST_DRAWS, next(run.seeds()))
 
 
 def _count_hits(
@@ -91,10 +92,3 @@ def _count_hits(
         values.append(statistic.evaluate(sampler.draw(min(batch, size - start), child)))
         hits += statistic.count_at_least(values[-1])
     return hits, histogram_of(np.concatenate(values))
-
-
-def _clopper_pearson(hits: int, draws: int) -> tuple[float, float]:
-    tail = (1 - CONFIDENCE) / 2
-    low = special.betaincinv(hits, draws - hits + 1, tail) if hits > 0 else 0.0
-    high = special.betaincinv(hits + 1, draws - hits, 1 - tail) if hits < draws else 1.0
-    return float(low), float(high)

@@ -16,10 +16,14 @@ _TITLES = {
 }
 
 
-def describe_test(statistic_name: str, alternative: str, correction: bool) -> tuple[str, str]:
+def describe_test(
+    statistic_name: str, alternative: str, correction: bool, model: str = "independence"
+) -> tuple[str, str]:
     """The title of a test, and the symbol of its statistic."""
     name = printable(statistic_name)
     title, symbol = _TITLES.get(name, (f"Conditional test by {name}", "statistic"))
+    if name == "fisher" and model != "independence":
+        symbol += " + constant"  # the total weight of the tables with these zeros is unknown
     if alternative != "two-sided":
         title = f"One-sided ({alternative}): {title}"
         symbol = "z" if name == "trend" else symbol
@@ -54,7 +58,9 @@ class IndependenceTest(Result):
         return f"p {sign} {format_pvalue(self.pvalue, self.log10_pvalue)}"
 
     def __str__(self) -> str:
-        title, symbol = describe_test(self.statistic_name, self.alternative, self.correction)
+        title, symbol = describe_test(
+            self.statistic_name, self.alternative, self.correction, self.model
+        )
         value = f"{self.statistic:.2f}" if 1 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
         degrees = f" on {self.df:,} df" if symbol.endswith(("X2", "G", "M2")) else ""
         lines = [f"{symbol} = {value}{degrees}, {self.pvalue_text} ({self._kind()})"]

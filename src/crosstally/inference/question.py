@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crosstally.errors import InputError
-from crosstally.inference.asymptotic import degrees_of_freedom
+from crosstally.inference.asymptotic import degrees_of_freedom, line_sums
 from crosstally.inference.options import Options
 from crosstally.inference.outcome import IndependenceTest
-from crosstally.models.independence import expected_counts
-from crosstally.table import Margins, Table
+from crosstally.table import FloatArray, Margins, Table
 
 if TYPE_CHECKING:
     from crosstally.models.statistics import Statistic
@@ -26,27 +25,29 @@ class Question:
         self.fractional = table.fractional
         self.notes = (TOTALS_NOTE,) if ends_in_totals(table.counts) else ()
         counts, zeros = table.counts, table.structural_zeros
-        row_scores, column_scores = options.scores(*table.shape)
-        rows, columns = counts.any(axis=1), counts.any(axis=0)
+        self.scores = scores = options.scores(*table.shape)
+        row_sums, column_sums = line_sums(counts)
+        rows, columns = row_sums > 0, column_sums > 0
         self.shape = int(np.count_nonzero(rows)), int(np.count_nonzero(columns))
         if zeros is not None and not zeros[np.ix_(rows, columns)].any():
             zeros = None
         if self.shape != table.shape and min(self.shape) > 0 and not options.custom:
             occupied = np.ix_(rows, columns)
             counts, zeros = counts[occupied], None if zeros is None else zeros[occupied]
-            row_scores, column_scores = row_scores[rows], column_scores[columns]
-        self.counts, self.zeros, self.scores = counts, zeros, (row_scores, column_scores)
-        if zeros is None:
-            self.expected = expected_counts(counts)
-            self.df = int(degrees_of_freedom(counts, self.scores, options))
-        else:
+            self.scores = scores[0][rows], scores[1][columns]
+        self.counts, self.zeros = counts, zeros
+        self.fit: FloatArray | None = None  # the expected counts, if there are structural zeros
+        self.df, self.min_expected = 0, 0.0
+        if zeros is not None:
             from crosstally.models.quasi_independence import fit_quasi_independence
 
             fit = fit_quasi_independence(counts, zeros)
-            self.expected, self.df = fit.expected, fit.df
-        self.min_expected = float(self.expected.min())
-        if self.min_expected == 0 and self.expected.any():
-            self.min_expected = float(self.expected[self.expected > 0].min())
+            self.fit, self.df = fit.expected, fit.df
+            self.min_expected = float(fit.expected[fit.support].min())
+        elif rows.any():
+            self.df = int(degrees_of_freedom(row_sums, column_sums, scores, options))
+            least = float(row_sums[rows].min()) * float(column_sums[columns].min())
+            self.min_expected = least / float(row_sums.sum())
         self._check()
 
     @property
@@ -65,7 +66,7 @@ class Question:
         return bind_statistic(
             self.options.statistic,
             self.counts,
-            expected=None if self.zeros is None else self.expected,
+            expected=self.fit,
             row_scores=self.scores[0],
             column_scores=self.scores[1],
             alternative=self.options.alternative,

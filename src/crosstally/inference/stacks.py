@@ -11,23 +11,32 @@ from crosstally.inference.asymptotic import (
     asymptotic_log_pvalue,
     chi_square_statistic,
     degrees_of_freedom,
+    line_sums,
 )
 from crosstally.inference.batch import Batch, naming
 from crosstally.inference.methods import answer, exact_if_small
 from crosstally.inference.options import Options
 from crosstally.inference.question import TOTALS_NOTE, Question, ends_in_totals
-from crosstally.models.independence import expected_counts
+from crosstally.results import Guarantee
 from crosstally.run import Run, checkpoint
 from crosstally.table import FloatArray, IntArray, TableLike, as_table
 
 _FIELDS = np.dtype(
-    [("statistic", "f8"), ("df", "i8"), ("log10_pvalue", "f8"), ("stderr", "f8"), ("method", "U11")]
+    [
+        ("statistic", "f8"),
+        ("df", "i8"),
+        ("log10_pvalue", "f8"),
+        ("stderr", "f8"),
+        ("method", "U11"),
+        ("guarantee", "i1"),  # its place in GUARANTEES
+    ]
 )
+GUARANTEES: tuple[Guarantee, ...] = ("exact", "proved", "empirical", "approximate")
 _JOB_CELLS = 2**17
 
 
 def answer_batch(batch: Batch, options: Options, run: Run) -> NDArray[np.void]:
-    """A record for each table: its statistic, df, log10_pvalue, stderr and method."""
+    """A record for each table: its statistic, df, log10_pvalue, stderr, method and guarantee."""
     found = np.zeros(len(batch.names), _FIELDS)
     for positions, stack in batch.stacks:
         # Among many small tables, a few end in sums by chance.
@@ -62,7 +71,7 @@ def _test_together(
         return found
     found["statistic"], logs = exact_if_small(stack, scores, options, run)
     found["log10_pvalue"] = logs / math.log(10)
-    found["df"] = degrees_of_freedom(stack, scores, options)
+    found["df"] = degrees_of_freedom(*line_sums(stack), scores, options)
     found["method"][~np.isnan(logs)] = "exact"
     return found
 
@@ -70,23 +79,25 @@ def _test_together(
 def _asymptotic_stack(
     stack: IntArray, scores: tuple[FloatArray, FloatArray], options: Options
 ) -> NDArray[np.void]:
-    df = degrees_of_freedom(stack, scores, options)
-    statistics = chi_square_statistic(stack, expected_counts(stack), scores, options)
+    df = degrees_of_freedom(*line_sums(stack), scores, options)
+    statistics = chi_square_statistic(stack, scores, options)
     logs = asymptotic_log_pvalue(statistics, np.maximum(df, 1), stack, options)
     found = np.zeros(len(stack), _FIELDS)
     found["statistic"], found["df"], found["log10_pvalue"] = statistics, df, logs / math.log(10)
     found["stderr"], found["method"] = math.nan, "asymptotic"
-    found[df == 0] = 0.0, 0, 0.0, 0.0, "exact"
+    found["guarantee"] = GUARANTEES.index("approximate")
+    found[df == 0] = 0.0, 0, 0.0, 0.0, "exact", GUARANTEES.index("exact")
     return found
 
 
 def _test_alone(
     table: TableLike, name: str, options: Options, seed: np.random.SeedSequence
-) -> tuple[float, int, float, float, str]:
+) -> tuple[float, int, float, float, str, int]:
     with naming(name):
         test = answer(Question(as_table(table), options), _NestedRun(seed))
     stderr = math.nan if test.stderr is None else test.stderr
-    return test.statistic, test.df, test.log10_pvalue, stderr, test.method
+    guarantee = GUARANTEES.index(test.guarantee)
+    return test.statistic, test.df, test.log10_pvalue, stderr, test.method, guarantee
 
 
 class _NestedRun(Run):

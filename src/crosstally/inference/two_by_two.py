@@ -13,7 +13,6 @@ import numpy as np
 from crosstally.inference.asymptotic import chi_square_statistic
 from crosstally.inference.options import Options
 from crosstally.jit import inline, kernel
-from crosstally.models.independence import expected_counts
 from crosstally.models.statistics import FISHER, NAMES, PEARSON, G, cell_term
 from crosstally.run import Run
 from crosstally.special import log_factorial_remainder
@@ -44,7 +43,7 @@ def exact_two_by_two(
     logs = np.concatenate(list(run.map(_test_part, jobs, label="Exact tests")))
     if kind == FISHER:
         return np.abs(logs[:, 1]), logs[:, 0]
-    return chi_square_statistic(tables, expected_counts(tables), scores, options), logs[:, 0]
+    return chi_square_statistic(tables, scores, options), logs[:, 0]
 
 
 def _test_part(cells: FloatArray, kind: int, side: int) -> FloatArray:

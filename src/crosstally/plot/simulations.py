@@ -47,7 +47,7 @@ def null_distribution(
             f"this {test.method} test simulated no distribution; plot a test by method "
             "'monte-carlo', of a table with at least two occupied rows and columns"
         )
-    name = describe_test(test.statistic_name, test.alternative, test.correction)[1]
+    name = describe_test(test.statistic_name, test.alternative, test.correction, test.model)[1]
     name = _SYMBOLS.get(name, name)
     merged = np.arange(0, len(test.histogram.counts), -(-len(test.histogram.counts) // _BINS))
     shares = np.add.reduceat(test.histogram.counts, merged) / test.histogram.counts.sum()

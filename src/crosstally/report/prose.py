@@ -53,7 +53,9 @@ def paragraph(analysis: Analysis) -> str:
 def test_sentence(test: IndependenceTest, alpha: float) -> str:
     if test.df == 0:
         return "The table has no degrees of freedom, so no test was made."
-    title, symbol = describe_test(test.statistic_name, test.alternative, test.correction)
+    title, symbol = describe_test(
+        test.statistic_name, test.alternative, test.correction, test.model
+    )
     value = f"{test.statistic:.2f}" if 1 <= test.statistic < 1e9 else f"{test.statistic:.4g}"
     figures = [f"{_raised(symbol)} = {value}"]
     if test.statistic_name in ("pearson", "g", "trend"):
