@@ -58,7 +58,8 @@ def loop_seconds(test, tables, sample):
 def many_tables(rng):
     columns = "Tables", "Ours", "Loop over fexact", "Ratio", "Loop over SciPy", "Ratio"
     heading("100,000 Fisher tests in one call, one thread", *columns)
-    for shape in ((2, 2, 20), (2, 2, 100), (2, 2, 2000), (2, 3, 30), (2, 3, 100), (3, 3, 20)):
+    small = (2, 3, 30), (2, 3, 100), (3, 3, 20), (3, 4, 30)
+    for shape in ((2, 2, 20), (2, 2, 100), (2, 2, 2000), *small):
         tables = null_table(*shape, rng, size=100_000)
         ours = best_seconds(partial(ct.independence_tests, tables, statistic="fisher", workers=1))
         fexact, scipy = SKIPPED, "not exact"

@@ -1,6 +1,8 @@
 import numpy as np
 
 from crosstally.inference.exact.engine import DEFAULT_WORK, exact_log_pvalue
+from crosstally.inference.listing import exact_by_listing
+from crosstally.inference.options import Options
 from crosstally.models.statistics import bind_statistic
 from crosstally.run import Run
 
@@ -14,3 +16,12 @@ def log_pvalue(table, name="fisher", *, run=None, max_work=DEFAULT_WORK, **trend
         alternative=trend.get("alternative", "two-sided"),
         max_work=max_work,
     )
+
+
+def listed(tables, name="fisher"):
+    """ln p of each table by listing alone; NaN where that gives up."""
+    unused = dict.fromkeys(("row_scores", "column_scores", "draws"))
+    options = Options(
+        statistic=name, method="exact", alternative="two-sided", correction=False, **unused
+    )
+    return exact_by_listing(tables, options.scores(*tables.shape[1:]), options, Run())[1]

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crosstally.inference.exact import engine, enumeration, forecast, fronts, meeting
-from crosstally.models.statistics import bind_statistic
-from tests.exact.helpers import log_pvalue
+from crosstally.inference.exact import engine, forecast, fronts, meeting
+from tests.exact.helpers import listed, log_pvalue
 from tests.naive import every_table, hypergeometric_law
 
 
@@ -76,8 +75,6 @@ def test_equals_brute_force(name, case):
     assert log_pvalue(counts, name, **options) == expected
     # Small tables would never take the routes that large ones do.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(enumeration, "_MOST_CELLS", 0)
-        assert log_pvalue(counts, name, **options) == expected
         patch.setattr(meeting, "_TINY_ENTRIES", 0)
         assert log_pvalue(counts, name, **options) == expected
         patch.setattr(forecast, "_PART_ARCS", 1)
@@ -90,7 +87,7 @@ def test_equals_brute_force(name, case):
 
 
 @pytest.mark.parametrize("name", ["fisher", "pearson", "g", "trend"])
-def test_network_equals_enumeration_on_lopsided_tables(name, monkeypatch):
+def test_network_equals_listing_on_lopsided_tables(name):
     rng = np.random.default_rng(6)
     cases = []
     while len(cases) < 60:
@@ -99,8 +96,8 @@ def test_network_equals_enumeration_on_lopsided_tables(name, monkeypatch):
         counts = counts.reshape(m, n)
         counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
         if min(counts.shape) > 1:
-            pvalue = enumeration.enumerated_pvalue(counts, bind_statistic(name, counts))
-            cases += [(counts, pvalue)] if pvalue else []
-    monkeypatch.setattr(enumeration, "_MOST_CELLS", 0)
-    for counts, pvalue in cases:
-        assert log_pvalue(counts, name) == pytest.approx(math.log(pvalue), abs=1e-10)
+            cases += (
+                [(counts, found)] if math.isfinite(found := listed(counts[None], name)[0]) else []
+            )
+    for counts, found in cases:
+        assert log_pvalue(counts, name) == pytest.approx(found, abs=1e-10)

@@ -9,7 +9,7 @@ import pytest
 import crosstally as ct
 from benchmarks.ladder import LADDER
 from crosstally.errors import TimeLimitError, TooExpensiveError
-from crosstally.inference.exact import engine, enumeration, meeting, network
+from crosstally.inference.exact import engine, meeting, network
 from crosstally.models.statistics import NAMES
 from crosstally.run import Run
 from tests.exact.helpers import log_pvalue
@@ -19,9 +19,8 @@ WIDE, SQUARE = LADDER[7][0], LADDER[12][0]
 
 @pytest.fixture
 def no_kernels(monkeypatch):
-    """Every kernel of the engine runs behind one of these two."""
+    """Every kernel of the engine runs behind this function."""
     monkeypatch.delattr(engine, "tabulate")
-    monkeypatch.delattr(enumeration, "_sum_over_tables")
 
 
 @pytest.mark.usefixtures("no_kernels")

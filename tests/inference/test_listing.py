@@ -3,10 +3,9 @@ import pytest
 
 import crosstally as ct
 from crosstally.inference.exact.engine import exact_log_pvalue
-from crosstally.inference.listing import exact_by_listing
-from crosstally.inference.options import Options
 from crosstally.models.statistics import bind_statistic
 from crosstally.run import Run
+from tests.exact.helpers import listed
 from tests.inference.twins import listed_pvalue
 
 CASES = [
@@ -17,11 +16,7 @@ CASES = [
 
 
 def is_listed(tables):
-    unused = dict.fromkeys(("row_scores", "column_scores", "draws"))
-    options = Options(
-        statistic="fisher", method="exact", alternative="two-sided", correction=False, **unused
-    )
-    return ~np.isnan(exact_by_listing(tables, options.scores(*tables.shape[1:]), options, Run())[1])
+    return np.isfinite(listed(tables))
 
 
 @pytest.mark.parametrize(("statistic", "alternative"), CASES)

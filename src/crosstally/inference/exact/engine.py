@@ -14,7 +14,6 @@ import numpy as np
 
 from crosstally.inference.exact.budget import CHEAP_WORK, DEFAULT_WORK, Budget
 from crosstally.inference.exact.chances import Logs, never, plus
-from crosstally.inference.exact.enumeration import enumerated_pvalue
 from crosstally.inference.exact.expansion import UNITS, Tail
 from crosstally.inference.exact.forecast import Plan, make_plan
 from crosstally.inference.exact.meeting import undecided_chance
@@ -47,8 +46,6 @@ def exact_log_pvalue(
     """
     if min(counts.shape) < 2:
         return 0.0
-    if (pvalue := enumerated_pvalue(counts, statistic)) is not None:
-        return math.log(pvalue)
     budget = Budget(max_work)
     plan = make_plan(counts, statistic, budget)
     if statistic.kind != TREND:
