@@ -142,3 +142,10 @@ def test_the_command_reports_unequal_totals(cli):
 def test_a_small_estimate_is_printed_plainly():
     estimate = ct.count(ct.Margins([3, 2], [2, 2, 1]), method="importance", rng=1)
     assert estimate.headline().startswith(f"about {10**estimate.log10:.3f} tables")
+
+
+@pytest.mark.parametrize("method", ["fpras", "importance", "analytic"])
+def test_a_table_that_structural_zeros_force_is_counted_exactly(method):
+    margins = ct.Margins([5, 6, 7, 8], [5, 6, 7, 8], structural_zeros=np.tri(4, k=-1))
+    found = ct.count(margins, method=method)
+    assert (found.value, found.guarantee) == (1, "exact")

@@ -96,15 +96,15 @@ def count(
     blocks = split(margins, run)
     if blocks is None:
         return exact_count(0, "a maximum flow", "The structural zeros leave no table.")
+    if method == "exact" or not blocks:
+        plan = exact_plan(blocks)
+        return exact_count(plan.count(run), plan.algorithm)
     if method == "fpras":
         from crosstally.counting.fpras import fpras_count
 
         return fpras_count(
             margins, epsilon or rel_error, delta or 1 - confidence, sampler or "auto", run
         )
-    if method == "exact" or not blocks:
-        plan = exact_plan(blocks)
-        return exact_count(plan.count(run), plan.algorithm)
     if method == "analytic":
         return analytic_count(blocks, formula, run)
     if method == "importance":

@@ -37,13 +37,13 @@ _OUT_OF_REACH = (
 
 
 def fpras_count(margins: Margins, epsilon: float, delta: float, sampler: str, run: Run) -> Count:
-    """Estimate the count of margins that have a table, within a factor 1 + epsilon."""
+    """Estimate the count of margins that have several tables, within a factor 1 + epsilon."""
     height, width = margins.occupied().shape
     if height > width:
         turned = fpras_count(margins.transposed(), epsilon, delta, sampler, run)
         stages = (dataclasses.replace(s, row=s.column, column=s.row) for s in turned.stages)
         return dataclasses.replace(turned, stages=tuple(stages))
-    cuts = _cuts(margins) if height > 1 else []
+    cuts = _cuts(margins)
     if not cuts:
         exact = exact_count(_count_rest(margins, run), "counting at once, as no stage is needed")
         return dataclasses.replace(exact, method="fpras")
