@@ -124,7 +124,7 @@ def _term(terms: _Terms, count: int, weight: float) -> float:
     return weight * count if terms.kind == TREND else float(terms.listed[np.uint64(count)])
 
 
-@kernel(reassociate=True)
+@kernel
 def _test_tables(
     tables: IntArray,
     weights: FloatArray,
@@ -266,7 +266,7 @@ def _extend(lists: _Lists, half: Span, column: Span, end: int, full: int, guards
     return end
 
 
-@inline
+@kernel(reassociate=True)
 def _join(lists: _Lists, shorter: Span, longer: Span, full: int, low: float, high: float) -> float:
     """ln of the share of the pairs whose sum is at most ``low`` or at least ``high``, or NaN."""
     keys, sums, chances, buckets = lists.keys, lists.sums, lists.chances, lists.buckets
@@ -292,7 +292,7 @@ def _join(lists: _Lists, shorter: Span, longer: Span, full: int, low: float, hig
         for other in range(np.uint64(buckets[match]), np.uint64(buckets[match + np.uint64(1)])):
             total, chance = value + sums[other], chances[other]
             extreme = (total >= high) | (total <= low)
-            beyond += chance if extreme else 0.0
-            within += 0.0 if extreme else chance
+            beyond += chance * extreme  # a product vectorises, where a branch would not
+            within += chance * (not extreme)
         tail, rest = tail + beyond * chances[one], rest + within * chances[one]
     return math.log(tail / (tail + rest))
