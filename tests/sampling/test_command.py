@@ -56,6 +56,7 @@ def test_a_failed_run_leaves_the_old_file(cli, tmp_path):
         (SUMS, "--distribution"),
         ((*SUMS, *UNIFORM, "--size", 2.5), "size must be"),
         ((*SUMS, *UNIFORM, "--json", "--format", "csv"), "not both"),
+        ((*SUMS, *UNIFORM, "--output", "draws.xlsx"), "cannot write .xlsx"),
         (("--row-sums", "1,2", "--column-sums", "4", *UNIFORM), "add up"),
     ],
 )

@@ -15,6 +15,7 @@ from crosstally.output import write_whole
 
 _MARGINS, _READ, _RUN = MarginFlags(), ReadFlags(), RunFlags()
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".npy": "npy"}
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".npz", ".tsv", ".gz", ".zip")
 
 
 def sample_command(
@@ -44,7 +45,8 @@ def sample_command(
             independence.
         size: How many tables.
         method: Auto is exact where that is affordable, and else runs a chain until it has mixed.
-        epsilon: For a chain, the distance from uniform; proved for two rows or two columns.
+        epsilon: For a chain on two rows or columns, the proved distance from uniform. On other
+            shapes, the correlation to leave between draws.
         steps: For a chain, the steps for each table, in place of --epsilon.
         format: By default that of the output's suffix, or else CSV.
         json: The same as --format jsonl.
@@ -55,6 +57,8 @@ def sample_command(
     if json and format not in (None, "jsonl"):
         raise ct.InputError(f"give --json or --format {format}, not both")
     kind = format or ("jsonl" if json else _FORMATS.get(output.suffix.lower() if output else ""))
+    if kind is None and output and output.suffix.lower() in _OTHER_FORMATS:
+        raise ct.InputError(f"cannot write {output.suffix} files; use .csv, .jsonl or .npy")
     if kind == "npy" and output is None and sys.stdout.isatty():
         raise ct.InputError("--format npy is binary; give --output, or redirect it")
     protect_input(file, output)
@@ -73,8 +77,6 @@ def sample_command(
             formats.write_csv(stream, batches, source.rows, source.columns)
         else:
             height, width = source.shape
-            rows, columns = (
-                [f"r{i + 1}" for i in range(height)],
-                [f"c{j + 1}" for j in range(width)],
-            )
+            rows = [f"r{i + 1}" for i in range(height)]
+            columns = [f"c{j + 1}" for j in range(width)]
             formats.write_csv(stream, batches, rows, columns)
