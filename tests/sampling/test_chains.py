@@ -153,6 +153,16 @@ def test_steps_that_lose_correlation_but_not_the_start_are_not_passed():
     assert "NOT MIXED" in str(few)
 
 
+def test_cycles_find_the_large_lines_of_uneven_margins():
+    sums = [10**4] * 4 + [10] * 16
+    margins = ct.Margins(sums, sums, structural_zeros=np.eye(20))
+    # A walk that ignored the sums would meet four large lines once in some thousands of steps.
+    assert (
+        ct.sample(margins, 1, distribution="hypergeometric", method="metropolis", rng=0).steps
+        < 40_000
+    )
+
+
 def test_no_steps_never_pass():
     ring = ct.Margins([1, 1, 1], [1, 1, 1], structural_zeros=np.eye(3))
     for seed in range(20):

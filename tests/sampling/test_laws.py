@@ -42,6 +42,7 @@ GENERAL = {
 ZEROS = {
     "no 2x2 move": ct.Margins([6, 5, 7], [7, 6, 5], structural_zeros=np.eye(3)),
     "diagonal": ct.Margins([3, 2, 4, 3], [2, 4, 3, 3], structural_zeros=np.eye(4)),
+    "uneven": ct.Margins([9, 1, 2, 6], [1, 7, 9, 1], structural_zeros=np.eye(4)),
     "ring": ct.Margins(
         [4, 5, 4, 3], [4, 4, 5, 3], structural_zeros=pattern("..--", "-..-", "--..", ".--.")
     ),

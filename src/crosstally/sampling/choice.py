@@ -80,8 +80,7 @@ def _automatic(margins: Margins, size: int, distribution: str, run: Run) -> Chos
 
 
 def make_chain(margins: Margins, distribution: str, method: str) -> Chain:
-    check_choice("distribution", distribution, CHAINS)
-    check_choice(f"a chain for the {distribution} law: method", method, CHAINS[distribution])
+    check_choice(f"the chain for the {distribution} law", method, CHAINS[distribution])
     if distribution == "uniform":
         return uniform_chain(margins, method)
     return HypergeometricCycles(margins)

@@ -25,6 +25,9 @@ _PROPOSAL_WIDTH, _START_SPREAD = 4.0, 2.5  # in standard deviations
 _NO_MEAN, _LARGE_MEAN = 1e-300, 100.0
 # Short cycles move most freely, but one through large cells must sometimes pass a small chord by.
 _CLOSING_CHANCE = 0.85
+# A cycle shifts no more than its smallest cells allow. Where the largest line is this many times a
+# small one, the walk therefore favours large lines.
+_UNEVEN = 3
 
 
 class _Graph(NamedTuple):
@@ -33,7 +36,8 @@ class _Graph(NamedTuple):
     movable: BoolArray
     cells: IntArray  # the row and the column line of each movable cell
     starts: IntArray
-    neighbours: IntArray
+    neighbours: IntArray  # of each line in turn, the largest first
+    favours_large: bool
 
 
 class _Weights(NamedTuple):
@@ -52,8 +56,16 @@ class UniformCycles(Chain):
         movable = movable_cells(some_table(occupied), allowed_cells(occupied))
         cells = np.argwhere(movable) + np.array([0, height])
         degrees = np.concatenate([[0], movable.sum(axis=1), movable.sum(axis=0)])
-        neighbours = np.append(cells[:, 1], np.nonzero(movable.T)[1])
-        self._graph = _Graph(movable, np.ascontiguousarray(cells), degrees.cumsum(), neighbours)
+        neighbours = np.append(
+            height + _largest_first(movable, occupied.columns),
+            _largest_first(movable.T, occupied.rows),
+        )
+        uneven = any(
+            sums.max() > _UNEVEN * np.quantile(sums, 0.25)
+            for sums in (occupied.rows, occupied.columns)
+        )
+        starts = degrees.cumsum()
+        self._graph = _Graph(movable, np.ascontiguousarray(cells), starts, neighbours, uneven)
         self._weights = _Weights(*np.empty((3, 0)))
         self._move = _NUDGE if method == "diaconis" else _REDRAW
         # Where few cells are allowed, the walk is long before it closes.
@@ -101,6 +113,23 @@ class HypergeometricCycles(UniformCycles):
         return floor + random_corner(rest, rng)
 
 
+def _largest_first(movable: BoolArray, sums: IntArray) -> IntArray:
+    """The columns of the movable cells, row after row, by falling sum within each row."""
+    order = np.argsort(-sums, kind="stable")
+    return order[np.nonzero(movable[:, order])[1]]
+
+
+@inline
+def _next_line(graph: _Graph, line: int, before: int, streams: Streams) -> int:
+    """Any neighbour of the line but the one before it."""
+    first, degree = graph.starts[line], graph.starts[line + 1] - graph.starts[line]
+    uniform = next_uniform(streams, 0)
+    rank = int((uniform**3 if graph.favours_large else uniform) * degree)
+    if graph.neighbours[first + rank] == before:
+        rank = rank + 1 if rank + 1 < degree else 0
+    return graph.neighbours[first + rank]  # type: ignore[no-any-return]
+
+
 @inline
 def _pick_cycle(
     graph: _Graph, streams: Streams, visited_at: IntArray, trail: IntArray, cycle: IntArray
@@ -112,9 +141,7 @@ def _pick_cycle(
     visited_at[trail[0]], visited_at[trail[1]] = 0, 1
     first, stop = 0, 2
     while True:
-        low, last = graph.starts[trail[stop - 1]], graph.starts[trail[stop - 1] + 1] - 1
-        line = graph.neighbours[low + np.int64(next_uniform(streams, 0) * (last - low))]
-        line = graph.neighbours[last] if line == trail[stop - 2] else line
+        line = _next_line(graph, trail[stop - 1], trail[stop - 2], streams)
         if visited_at[line] >= 0:
             first = visited_at[line]
             break
