@@ -101,3 +101,8 @@ def test_the_input_is_never_written_over(cli, examples, tmp_path):
     code, _, errors = cli("analyze", copy, "--output", tmp_path / "." / "table.csv")
     assert (code, "is the input" in errors) == (2, True)
     assert copy.read_bytes() == (examples / "hair_eye.csv").read_bytes()
+
+
+def test_two_row_tables_are_explained_by_columns():
+    assert "2 columns stand out" in ct.analyze([[10, 10, 0], [10, 0, 10]], rng=1).finding
+    assert "none can be singled out" in ct.analyze([[30, 10], [10, 30]], rng=1).finding

@@ -83,7 +83,7 @@ class Analysis(Result):
         if self.reversal is not None and self.reversal_leads:
             marks[self.reversal.mask & (marks == "")] = "?"
             legend += ["? only by the reversal method"] * bool((marks == "?").any())
-        grid = format_table(self.table, marks if legend else None)
+        grid = format_table(self.table, marks if legend else None, limit=20)
         return f"{grid}\n{'   '.join(legend)}".rstrip()
 
     def _outliers(self) -> str:

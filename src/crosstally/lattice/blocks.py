@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from crosstally.models.quasi_independence import find_blocks
 from crosstally.run import Run
 from crosstally.table import BoolArray, IntArray, Margins
 
@@ -41,7 +42,7 @@ def split(margins: Margins, run: Run | None = None) -> list[Margins] | None:
         return None
     movable = movable_cells(table, allowed_cells(margins), run)
     table *= movable
-    row_blocks, column_blocks = _components(movable, movable)
+    row_blocks, column_blocks = find_blocks(positive=movable, kept=movable)
     blocks = []
     for block in np.unique(row_blocks[movable.any(axis=1)]):
         cells = np.ix_(row_blocks == block, column_blocks == block)
@@ -57,7 +58,7 @@ def allowed_cells(margins: Margins) -> BoolArray:
 
 def reachable_cells(table: IntArray, allowed: BoolArray) -> BoolArray:
     """The allowed cells that are positive in some table with this one's margins."""
-    row_blocks, column_blocks = _components(allowed, table > 0)
+    row_blocks, column_blocks = find_blocks(positive=table > 0, kept=allowed)
     cells: BoolArray = allowed & (row_blocks[:, None] == column_blocks)
     return cells
 
@@ -102,13 +103,3 @@ def _augment(table: IntArray, allowed: BoolArray, supply: IntArray, demand: IntA
         supply[path_rows[-1]] -= amount
         demand[end] -= amount
     return len(ends) > 0
-
-
-def _components(raisable: BoolArray, lowerable: BoolArray) -> tuple[IntArray, IntArray]:
-    """Label the lines so that a cycle of raised and lowered cells stays within one label."""
-    from scipy.sparse import block_array, csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = block_array([[None, csr_array(raisable)], [csr_array(lowerable.T), None]])
-    labels = connected_components(graph, connection="strong")[1]
-    return labels[: len(raisable)], labels[len(raisable) :]

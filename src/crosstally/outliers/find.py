@@ -225,7 +225,10 @@ def _headline(verdict: Verdict, flagged: int) -> str:
         if flagged:
             return f"{test}, so the {cells} that the search marks cannot be taken as a finding."
         return f"{test}, and no cell is flagged."
-    lines = plural(len(verdict.unresolved), "line")
+    if verdict.mask.shape == (2, 2) and verdict.unresolved:
+        return "The four cells of a 2x2 table carry one test, so none can be singled out."
+    sides = {line.side for line in verdict.unresolved}
+    lines = plural(len(verdict.unresolved), sides.pop() if len(sides) == 1 else "line")
     if len(verdict.unresolved) == 1:
         lines = verdict.unresolved[0].name
     found = [cells] * bool(flagged) + [lines] * bool(verdict.unresolved)

@@ -140,11 +140,10 @@ class Outliers(Result):
         lines = [self._grid()] if self.cells else []
         if len(self.cells) > SHOWN:
             lines.append(f"... and {plural(len(self.cells) - SHOWN, 'more cell')}")
+        if self.unresolved:
+            lines.append("In these lines the data cannot say which cell is the unusual one:")
         for line in self.unresolved[:SHOWN]:
-            lines.append(
-                f"Unresolved: {line.name} splits in two, and the data cannot say which part is "
-                f"unusual (adjusted p = {_pvalue(line.adjusted_pvalue)})."
-            )
+            lines.append(f"  {line.name} (adjusted p: {_pvalue(line.adjusted_pvalue)})")
         if len(self.unresolved) > SHOWN:
             lines.append(f"... and {plural(len(self.unresolved) - SHOWN, 'more line')}")
         return "\n".join(lines)
