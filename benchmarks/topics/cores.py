@@ -8,13 +8,12 @@ import numpy as np
 import crosstally as ct
 from benchmarks.harness import best_seconds, duration, heading, random_margins, row
 
+LARGE_4X4 = [[76, 61, 62, 27], [55, 57, 26, 28], [54, 37, 31, 16], [31, 17, 13, 9]]
+
 
 def run():
     rng = np.random.default_rng(2027)
-    hair_eye, flat = (
-        ct.example("hair-eye"),
-        np.outer(rng.integers(5, 15, 26), rng.integers(3, 9, 10)),
-    )
+    hair_eye = ct.example("hair-eye")
     wide = rng.multinomial(10**6, np.ones(36) / 36).reshape(6, 6)
     jobs = {
         "Monte Carlo test, 1e7 draws": partial(
@@ -25,11 +24,8 @@ def run():
         "Importance count, 50x50": partial(
             ct.count, random_margins(rng, 50, 50, 10_000), method="importance", rel_error=0.02
         ),
-        "Reversal search, 26x10": partial(
-            ct.find_outliers, rng.poisson(flat * 0.3) + flat, method="reversal"
-        ),
-        "Exact test, 4x4 with N=400": partial(
-            ct.independence_test, rng.poisson(25, (4, 4)), statistic="fisher", method="exact"
+        "Exact test, 4x4 with N=600": partial(
+            ct.independence_test, LARGE_4X4, statistic="fisher", method="exact"
         ),
     }
     heading("Two threads against one", "Job", "One", "Two", "Gain")

@@ -57,9 +57,9 @@ def plain_search(counts):
 def reversal():
     columns = "Sub-tables", "With bounds", "Without", "Without, 2 threads", "Plain NumPy"
     heading("A full reversal search", "Table", *columns, "Ratio, without bounds")
-    for shape in (19, 6), (26, 10):
+    for shape in (19, 6), (26, 10), (29, 10):
         counts = never_reversed(shape)
-        search = partial(ct.find_outliers, counts, method="reversal")
+        search = partial(ct.find_outliers, counts, method="reversal", max_subtables=10**9)
         pruned = best_seconds(partial(search, workers=1))
         with mock.patch.object(Bounds, "all_agree", return_value=False):
             tested = sum(size.tested for size in search().evidence.sizes)

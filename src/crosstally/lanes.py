@@ -1,5 +1,6 @@
 """Memory laid out for loops that advance many simulations side by side."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -21,5 +22,5 @@ def lane_record(**kinds: type[np.generic]) -> np.dtype[np.void]:
 def aligned_empty(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A flat array that starts on a cache line, so that no vector straddles two."""
     memory = np.empty(size * dtype.itemsize + _CACHE_LINE, dtype=np.uint8)
-    start = -memory.__array_interface__["data"][0] % _CACHE_LINE
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE
     return np.ndarray(size, dtype, memory, start)

@@ -7,21 +7,11 @@ import math
 
 import numpy as np
 
-from crosstally.results import Record, result
+from crosstally.inference.outcome import Histogram
+from crosstally.jit import kernel
 from crosstally.table import FloatArray, IntArray
 
 MAX_BINS = 128
-
-
-@result
-class Histogram(Record):
-    """``counts[i]`` values lie from ``edges[i]`` to ``edges[i + 1]``. Bins are equally wide."""
-
-    edges: FloatArray
-    counts: IntArray
-
-    def mirrored(self) -> "Histogram":
-        return Histogram(edges=-self.edges[::-1], counts=self.counts[::-1])
 
 
 def histogram_of(values: FloatArray) -> Histogram | None:
@@ -30,7 +20,7 @@ def histogram_of(values: FloatArray) -> Histogram | None:
     if max(-low, high) > 1e300:
         values = values[np.abs(values) <= 1e300]
         return histogram_of(values) if len(values) else None
-    return _binned(values, None, low, high, 0.0)
+    return _binned(values, np.empty(0, dtype=np.int64), low, high, 0.0)
 
 
 def add_histograms(first: Histogram | None, second: Histogram | None) -> Histogram | None:
@@ -43,15 +33,23 @@ def add_histograms(first: Histogram | None, second: Histogram | None) -> Histogr
 
 
 def _binned(
-    values: FloatArray, counts: IntArray | None, low: float, high: float, least_width: float
+    values: FloatArray, counts: IntArray, low: float, high: float, least_width: float
 ) -> Histogram:
     # The floor on the width keeps the edges exact, also where all values are equal.
     width = max((high - low) / (MAX_BINS - 2), 1e-12 * max(-low, high), least_width, 1e-300)
     width = 2.0 ** math.ceil(math.log2(width))
     start = math.floor(low / width)
-    bins = values * (1 / width)
-    bins -= start
-    totals = np.bincount(bins.astype(np.intp), counts).astype(np.int64)
+    totals = np.zeros(int(high / width - start) + 1, dtype=np.int64)
+    _add_to_bins(values, counts, 1 / width, float(start), totals)
     return Histogram(
         edges=(start + np.arange(len(totals) + 1, dtype=np.float64)) * width, counts=totals
     )
+
+
+@kernel
+def _add_to_bins(
+    values: FloatArray, counts: IntArray, scale: float, start: float, totals: IntArray
+) -> None:
+    """Without ``counts``, each value counts once."""
+    for k in range(len(values)):
+        totals[np.uint32(np.int32(values[k] * scale - start))] += counts[k] if len(counts) else 1

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from crosstally.errors import NotConvergedError, TooExpensiveError
-from crosstally.inference.histogram import Histogram, add_histograms, histogram_of
-from crosstally.inference.outcome import CONFIDENCE, IndependenceTest
+from crosstally.inference.histogram import add_histograms, histogram_of
+from crosstally.inference.outcome import CONFIDENCE, Histogram, IndependenceTest
 from crosstally.inference.question import Question
 from crosstally.models.statistics import Statistic
 from crosstally.run import Run, checkpoint

@@ -2,8 +2,8 @@
 
 import math
 
-from crosstally.inference.histogram import Histogram
-from crosstally.results import Result, result
+from crosstally.results import Record, Result, result
+from crosstally.table import FloatArray, IntArray
 from crosstally.text import format_pvalue, printable, section
 
 CONFIDENCE = 0.95
@@ -28,6 +28,17 @@ def describe_test(
         title = f"One-sided ({alternative}): {title}"
         symbol = "z" if name == "trend" else symbol
     return title, f"corrected {symbol}" if correction else symbol
+
+
+@result
+class Histogram(Record):
+    """``counts[i]`` values lie from ``edges[i]`` to ``edges[i + 1]``. Bins are equally wide."""
+
+    edges: FloatArray
+    counts: IntArray
+
+    def mirrored(self) -> "Histogram":
+        return Histogram(edges=-self.edges[::-1], counts=self.counts[::-1])
 
 
 @result

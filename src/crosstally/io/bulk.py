@@ -33,7 +33,7 @@ def count_records(block: str, stream: TextIO, first: int, sheet: Sheet, fields: 
         while text:
             yield text, first, sheet, keys, many
             first += text.count("\n")
-            text = read_block(stream, BLOCK_SIZE * (3 if many else 1))
+            text = read_block(stream, BLOCK_SIZE * (2 if many else 1))
 
     # polars has threads of its own; these two only keep it busy while the next block is read.
     for part in Run(workers=2).map(_count, jobs(block, first), label="Reading"):

@@ -11,24 +11,25 @@ def median_polish(values: FloatArray, used: BoolArray, sweeps: int) -> FloatArra
 
     A polish depends on whether rows or columns go first, so this is the mean of both orders.
     """
-    start = np.where(used, values, np.inf)  # cells not used sort last
+    residuals = np.empty((2, *values.shape))
+    residuals[:] = np.where(used, values, np.inf)  # cells not used sort last
+    sides = residuals, residuals.transpose(0, 2, 1)
     middles = _middles(used), _middles(used.T)
-    fitted = np.zeros(values.shape)
-    for first in 0, 1:
-        residuals = start.copy()
-        sides = residuals, residuals.T
-        effects = [np.zeros(size) for size in values.shape]
-        for turn in range(first, first + 2 * sweeps):
-            checkpoint()
-            side = turn % 2
-            ordered = sides[side].copy()
-            ordered.sort()
-            low, high = ordered.take(middles[side])
-            medians = (low + high) * 0.5
-            np.subtract(sides[side], medians[:, None], out=sides[side])
-            effects[side] += medians
-        fitted += effects[0][:, None] + effects[1]
-    return fitted / 2
+    effects = [np.zeros((2, size)) for size in values.shape]
+    # Columns first is rows first begun one turn late, so the two orders share their turns.
+    for turn in range(2 * sweeps + 1):
+        checkpoint()
+        side, orders = turn % 2, slice(turn == 2 * sweeps, 1 + (turn > 0))
+        lines = sides[side][orders]
+        ordered = lines.copy()
+        ordered.sort()
+        pairs = ordered.reshape(len(lines), -1).take(middles[side], axis=1)
+        medians = (pairs[:, 0] + pairs[:, 1]) * 0.5
+        lines -= medians[:, :, None]
+        effects[side][orders] += medians
+    rows, columns = effects
+    fitted: FloatArray = ((rows[0, :, None] + columns[0]) + (rows[1, :, None] + columns[1])) / 2
+    return fitted
 
 
 def _middles(used: BoolArray) -> IntArray:

@@ -70,7 +70,7 @@ def batch_size(margins: Margins) -> int:
     """How many tables to ask for at a time: a few milliseconds and megabytes of them."""
     cells = len(margins.rows) * len(margins.columns)
     # Large tables get larger batches, up to 32 MB, or the lanes would stand empty.
-    return max(2**18 // cells // WIDTH * WIDTH, min(WIDTH, 1 << (2**21 // cells).bit_length()))
+    return max(2**19 // cells // WIDTH * WIDTH, min(WIDTH, 1 << (2**21 // cells).bit_length()))
 
 
 def _shuffle_seconds(margins: Margins) -> float:
