@@ -87,6 +87,8 @@ def ratio(peer, ours):
     """How many times faster we are than a peer."""
     if isinstance(peer, str) or isinstance(ours, str):
         return "-"
+    if peer < ours:
+        return f"{peer / ours:.1g}"
     return f"{peer / ours:.1f}" if peer < 100 * ours else f"{peer / ours:,.0f}"
 
 

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib import pyplot
 
 import crosstally as ct
 from benchmarks.harness import duration, heading, row
@@ -61,6 +62,7 @@ def command(name, *flags):
 
 def picture(table, file):
     ct.plot.mosaic(table).figure.savefig(file.with_suffix(".png"))
+    pyplot.close()
 
 
 GROUPS = {

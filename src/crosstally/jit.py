@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -96,7 +97,10 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         self._cache_file = _KernelFiles(self._cache_path, self._impl.filename_base, sources)
 
     def load_overload(self, sig: object, target_context: object) -> object:
-        compiled = super().load_overload(sig, target_context)
+        # Numba would first load its whole compiler, a quarter of a second that compiled code does
+        # not need. The runtime's symbols are enough.
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None:
             compile_log.info("compiling %s", self._py_func.__name__)
         return compiled

@@ -1,5 +1,7 @@
 """The command line: parse, call, print."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -26,6 +28,8 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Exits 2 for bad input, 3 for a job that could not be finished."""
+    # Collecting all of Numba's objects on the way out would take a tenth of a second.
+    atexit.register(gc.freeze)
     app = App(name="crosstally", help=ct.__doc__, version=ct.__version__)
     for name, summary in _COMMANDS.items():
         app.command(f"crosstally.cli.{name}:{name}_command", name=name, help=summary)
