@@ -37,6 +37,7 @@ KINDS = {
     "300x300, N=1e12": (300, 300, 10**12, 1, 0.3),
 }
 LIMIT = 30
+COMPILE_LOG = logging.getLogger("crosstally.compile")
 
 
 def random_table(rng, height, width, total, evenness, association):
@@ -53,6 +54,8 @@ def command(name, *flags):
     def call(table, file):
         arguments = [sys.executable, "-m", "crosstally", name, file, *flags]
         done = subprocess.run(arguments, capture_output=True, text=True, cwd=file.parent)
+        if "compiling" in done.stderr:
+            COMPILE_LOG.info("compiling")
         if done.returncode == 3:
             raise ct.TooExpensiveError(done.stderr)
         done.check_returncode()
@@ -115,9 +118,8 @@ def measure(call):
 def measure_warm(call):
     """A first call may compile or load kernels, so only a slow one that did not compile stands."""
     compiled = []
-    log = logging.getLogger("crosstally.compile")
-    log.setLevel(logging.INFO)
-    log.filters = [compiled.append]
+    COMPILE_LOG.setLevel(logging.INFO)
+    COMPILE_LOG.filters = [compiled.append]
     seconds, text = measure(call)
     return measure(call)[1] if compiled or seconds < 1 else text
 
