@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from crosstally.errors import CrosstallyError, InputError
 from crosstally.run import Run
-from crosstally.table import IntArray, Table, TableLike, as_table, checked_counts
+from crosstally.table import IntArray, Table, TableLike, as_table
 from crosstally.text import printable
+from crosstally.validation import checked_counts
 
 
 class Batch:

@@ -21,7 +21,8 @@ from crosstally.io.options import Options, flag, quoted
 from crosstally.io.records import Batch, tabulate
 from crosstally.io.sheet import Line, Sheet, find_table
 from crosstally.io.totals import without_grand_total
-from crosstally.table import Table, check_shape
+from crosstally.table import Table
+from crosstally.validation import check_shape
 
 MAX_WHOLE_SIZE = 200_000_000  # of a file that must be held in memory, in bytes
 _TOO_LARGE = "the file is past the limit of 200 MB; only CSV records and Parquet may be larger"

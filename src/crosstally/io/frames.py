@@ -14,7 +14,8 @@ from crosstally.io.layout import choose_fields, is_grid
 from crosstally.io.options import Options
 from crosstally.io.records import MISSING_LABEL, Batch, check_levels, distinct_records, tabulate
 from crosstally.io.sheet import Sheet
-from crosstally.table import MAX_CELLS, IntArray, Table, check_shape
+from crosstally.table import IntArray, Table
+from crosstally.validation import MAX_CELLS, check_shape
 
 _HEAD_ROWS = 2000  # these settle the layout
 _BATCH_ROWS = 1 << 21

@@ -12,8 +12,9 @@ from crosstally.io.headers import SHARE_NAME, VARIABLE_NAME, are_labels, is_seri
 from crosstally.io.layout import find_column, levels
 from crosstally.io.options import Options, flag, quoted
 from crosstally.io.sheet import Sheet
-from crosstally.table import Table, check_shape
+from crosstally.table import Table
 from crosstally.text import plural
+from crosstally.validation import check_shape
 
 RECORD_OPTIONS = "columns count by missing literal keep_missing case"
 _GROUP_SIZE = re.compile(r"\s*\(\s*n\s*=\s*[\d,. ]+\)$", re.I)

@@ -17,8 +17,9 @@ from crosstally.io.counts import parse_counts
 from crosstally.io.layout import Fields
 from crosstally.io.options import Options, flag, quoted, texts_of
 from crosstally.io.sheet import Sheet
-from crosstally.table import MAX_CELLS, FloatArray, IntArray, Table, checked_counts
+from crosstally.table import FloatArray, IntArray, Table
 from crosstally.text import plural
+from crosstally.validation import MAX_CELLS, checked_counts
 
 MAX_LEVELS = 100_000
 MISSING_LABEL = "(missing)"
