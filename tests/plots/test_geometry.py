@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
 import crosstally as ct
 from crosstally.plot.shading import ABOVE, BELOW, LINE_ABOVE, LINE_BELOW, NEUTRAL, SHADES
@@ -247,3 +248,11 @@ def test_mixing_draws_the_curve_and_its_bound():
 def test_wrong_input_is_refused(call, message):
     with pytest.raises(ct.InputError, match=message):
         call()
+
+
+def test_a_tail_estimate_is_not_captioned_as_a_monte_carlo_bound():
+    test = ct.independence_test(ct.example("hair-eye"), statistic="fisher", rng=1)
+    assert test.method == "tail"
+    legend = ct.plot.null_distribution(test, ax=Figure().add_subplot()).get_legend()
+    assert legend.get_title().get_text() == f"By tail simulation, p = {test.pvalue:.3g}"
+    assert legend.get_texts()[0].get_text() == "100,000 simulated tables"

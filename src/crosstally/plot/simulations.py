@@ -18,7 +18,7 @@ from crosstally.results import Result
 from crosstally.sampling.mixing import Mixing
 from crosstally.sampling.path import ChainPath
 from crosstally.table import TableLike
-from crosstally.text import format_pvalue, plural
+from crosstally.text import plural
 
 # Blue and orange mean flagged cells, so these plots do without them.
 _ACCENT, _TAIL = "#a4264c", "#d99aac"
@@ -55,7 +55,7 @@ def null_distribution(
     ax = open_chart(ax, f"{name} under {test.model}", "Share of simulated tables")
     ax.stairs(shares, edges, fill=True, color=SHADES[NEUTRAL].fill)
     legend: list[Artist] = [
-        swatch(SHADES[NEUTRAL].fill, plural(test.draws or 0, "simulated table"))
+        swatch(SHADES[NEUTRAL].fill, plural(int(test.histogram.counts.sum()), "simulated table"))
     ]
     # A one-sided test does not order the tables by this statistic.
     if test.hits and test.alternative == "two-sided":
@@ -68,8 +68,10 @@ def null_distribution(
     else:
         ax.plot([1], [0], ">", color=_ACCENT, transform=ax.transAxes, clip_on=False, zorder=3)
         legend.append(symbol(f"{observed}, far off the scale", ">", color=_ACCENT))
-    pvalue = f"p {'=' if test.hits else '≤'} {format_pvalue(test.pvalue)}"
-    return close_axes(ax, legend, f"Monte Carlo {pvalue}", drop=4.2)
+    kind = {"tail": "By tail simulation,", "bound": "By a proved bound,"}.get(
+        test.method, "Monte Carlo"
+    )
+    return close_axes(ax, legend, f"{kind} {test.pvalue_text.replace('<=', '≤')}", drop=4.2)
 
 
 def _simulated(source: "TableLike | IndependenceTest | Analysis") -> IndependenceTest:
