@@ -43,6 +43,18 @@ def format_pvalue(pvalue: float, log10_pvalue: float | None = None) -> str:
     return f"{pvalue:.3g}"
 
 
+def format_expected(expected: float) -> str:
+    return f"{expected:.1f}" if expected >= 1 else f"{expected:.2g}"
+
+
+def format_adjusted(pvalue: float) -> str:
+    return format_pvalue(pvalue) if pvalue > 1e-300 else "< 1e-300"
+
+
+def format_statistic(statistic: float) -> str:
+    return f"{statistic:.2f}" if 1 <= statistic < 1e9 else f"{statistic:.4g}"
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

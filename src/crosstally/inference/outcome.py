@@ -4,7 +4,7 @@ import math
 
 from crosstally.results import Record, Result, result
 from crosstally.table import FloatArray, IntArray
-from crosstally.text import format_pvalue, printable, section
+from crosstally.text import format_pvalue, format_statistic, printable, section
 
 CONFIDENCE = 0.95
 
@@ -72,7 +72,7 @@ class IndependenceTest(Result):
         title, symbol = describe_test(
             self.statistic_name, self.alternative, self.correction, self.model
         )
-        value = f"{self.statistic:.2f}" if 1 <= self.statistic < 1e9 else f"{self.statistic:.4g}"
+        value = format_statistic(self.statistic)
         degrees = f" on {self.df:,} df" if symbol.endswith(("X2", "G", "M2")) else ""
         lines = [f"{symbol} = {value}{degrees}, {self.pvalue_text} ({self._kind()})"]
         if self.interval is not None and self.log10_interval is not None:

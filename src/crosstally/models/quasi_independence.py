@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import kl_div
 
 from crosstally.errors import NotConvergedError
 from crosstally.jit import kernel
@@ -31,6 +32,10 @@ class QuasiFit(Record):
     df: int  # the cells of the support, less the effects that they identify
     row_sums: FloatArray  # over the kept cells
     column_sums: FloatArray
+
+    def deviance(self, counts: FloatArray) -> float:
+        """G2 of the counts that were fitted."""
+        return float(2 * kl_div(counts[self.support], self.expected[self.support]).sum())
 
 
 def fit_quasi_independence(counts: NDArray[Any], left_out: BoolArray | None = None) -> QuasiFit:

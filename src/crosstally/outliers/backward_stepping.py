@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import chdtri, kl_div
+from scipy.special import chdtri
 
 from crosstally.errors import InputError, TooExpensiveError
 from crosstally.models.independence import pearson_residuals
@@ -34,7 +34,7 @@ def detect(
             # Tied cells leave together and share the drop, unless the rest cannot predict them.
             if not chosen.any() or np.isnan(after.predicted[chosen]).any():
                 break
-            drop = (_deviance(counts, fit) - _deviance(counts, after)) / np.count_nonzero(chosen)
+            drop = (fit.deviance(counts) - after.deviance(counts)) / np.count_nonzero(chosen)
             left_out, fit, scores[chosen] = left_out | chosen, after, residuals[chosen]
             for i, j in np.argwhere(chosen):
                 row, column = int(table.rows[i]), int(table.columns[j])
@@ -65,10 +65,6 @@ def count_suspects(asked: int | None, cells: int, df: int) -> int:
             f"{_MOST_WORK // cells:,} suspects, or use the robust method"
         )
     return suspects
-
-
-def _deviance(counts: FloatArray, fit: QuasiFit) -> float:
-    return float(2 * kl_div(counts[fit.support], fit.expected[fit.support]).sum())
 
 
 def _largest_deleted(counts: FloatArray, left_out: BoolArray, fit: QuasiFit) -> FloatArray:

@@ -1,7 +1,6 @@
 """The search for a set of cells to hold out, so that the rest of a table fits independence."""
 
 import numpy as np
-from scipy.special import kl_div
 
 from crosstally.outliers.polish import median_polish
 from crosstally.outliers.protocol import TIE
@@ -76,7 +75,7 @@ class Holdout:
                 held[line] = self.tested[line] & (scores[line] < along[(len(along) - 1) // 2] - TIE)
                 held[row, column] = True
                 rival = CellTests(self.counts, self.possible & ~held)
-                gain = _deviance(self.tests) - _deviance(rival)
+                gain = self.tests.fit.deviance(self.tests.counts) - rival.fit.deviance(rival.counts)
                 cost = _DOUBT_COST + _CELL_COST * np.count_nonzero(held & ~self.held)
                 odds = np.exp(min(0.0, (gain - cost) / 2))
                 agrees = rival.scores[row, column] * self.tests.scores[row, column] > 0
@@ -91,11 +90,6 @@ class Holdout:
             if not ordinary.any():
                 return
             self.hold(self.held & ~_leaders(tails * ordinary, 0.1))
-
-
-def _deviance(tests: CellTests) -> float:
-    counts, expected = tests.counts[tests.fit.support], tests.fit.expected[tests.fit.support]
-    return float(2 * kl_div(counts, expected).sum())
 
 
 def _leaders(values: FloatArray, share: float) -> BoolArray:

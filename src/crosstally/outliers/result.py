@@ -7,7 +7,14 @@ import numpy as np
 from crosstally.models.independence import pearson_residuals
 from crosstally.results import Record, Result, result
 from crosstally.table import BoolArray, FloatArray, IntArray, Table
-from crosstally.text import format_count, format_grid, format_pvalue, plural, printable
+from crosstally.text import (
+    format_adjusted,
+    format_count,
+    format_expected,
+    format_grid,
+    plural,
+    printable,
+)
 
 SHOWN = 20  # the cells or lines that a printed result lists
 
@@ -143,7 +150,7 @@ class Outliers(Result):
         if self.unresolved:
             lines.append("In these lines the data cannot say which cell is the unusual one:")
         for line in self.unresolved[:SHOWN]:
-            lines.append(f"  {line.name} (adjusted p: {_pvalue(line.adjusted_pvalue)})")
+            lines.append(f"  {line.name} (adjusted p: {format_adjusted(line.adjusted_pvalue)})")
         if len(self.unresolved) > SHOWN:
             lines.append(f"... and {plural(len(self.unresolved) - SHOWN, 'more line')}")
         return "\n".join(lines)
@@ -156,11 +163,11 @@ class Outliers(Result):
         if self.evidence is not None:
             lines[0].append("Sub-tables")
         for cell in self.cells[:SHOWN]:
-            expected = f"{cell.expected:.1f}" if cell.expected >= 1 else f"{cell.expected:.2g}"
+            expected = format_expected(cell.expected)
             labels = [cell.row_label, cell.column_label]
             lines.append([*labels, format_count(cell.observed), expected, f"{cell.score:+.2f}"])
             if cell.adjusted_pvalue is not None:
-                lines[-1].append(_pvalue(cell.adjusted_pvalue))
+                lines[-1].append(format_adjusted(cell.adjusted_pvalue))
             if self.evidence is not None:
                 lines[-1].append(f"{self.evidence.votes[cell.row, cell.column]:,}")
         return format_grid(lines, left=2)
@@ -169,7 +176,3 @@ class Outliers(Result):
         title = f"Outlying cells ({self.method}). {self.headline}"
         parts = (title, self.details(), self.reason, self.evidence, self.error_control)
         return "\n".join(str(part) for part in parts if part)
-
-
-def _pvalue(pvalue: float) -> str:
-    return format_pvalue(pvalue) if pvalue > 1e-300 else "< 1e-300"

@@ -5,9 +5,15 @@ from crosstally.inference.effect_sizes import EffectSizes
 from crosstally.inference.outcome import CONFIDENCE, IndependenceTest, describe_test
 from crosstally.inference.volume import VolumeTest
 from crosstally.outliers.result import Outliers, OutlyingCell
-from crosstally.report.views import format_adjusted, format_expected
 from crosstally.table import Table
-from crosstally.text import format_count, format_pvalue, plural
+from crosstally.text import (
+    format_adjusted,
+    format_count,
+    format_expected,
+    format_pvalue,
+    format_statistic,
+    plural,
+)
 
 _NAMED = 6  # cells or lines in a sentence
 _KINDS = {"monte-carlo": "Monte Carlo", "tail": "simulated", "bound": "proved"}
@@ -56,7 +62,7 @@ def test_sentence(test: IndependenceTest, alpha: float) -> str:
     title, symbol = describe_test(
         test.statistic_name, test.alternative, test.correction, test.model
     )
-    value = f"{test.statistic:.2f}" if 1 <= test.statistic < 1e9 else f"{test.statistic:.4g}"
+    value = format_statistic(test.statistic)
     figures = [f"{_raised(symbol)} = {value}"]
     if test.statistic_name in ("pearson", "g", "trend"):
         figures.append(f"df = {test.df:,}")

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from crosstally.results import Result
 from crosstally.table import BoolArray, IntArray, Table
-from crosstally.text import format_count, format_pvalue, printable
+from crosstally.text import format_adjusted, format_count, format_expected, printable
 
 if TYPE_CHECKING:
     from crosstally.plot.shading import Shading
@@ -84,14 +84,6 @@ def _shown(shaded: BoolArray, limits: tuple[int, int]) -> IntArray:
     most, cut = limits
     room = most if len(shaded) <= most else np.clip(shaded.sum(), cut, most)
     return np.sort(np.argsort(~shaded, kind="stable")[:room])
-
-
-def format_expected(expected: float) -> str:
-    return f"{expected:.1f}" if expected >= 1 else f"{expected:.2g}"
-
-
-def format_adjusted(pvalue: float) -> str:
-    return format_pvalue(pvalue) if pvalue > 1e-300 else "< 1e-300"
 
 
 def _as_text(value: object) -> object:
